@@ -1,0 +1,1 @@
+"""The shared picture: liveness, decisions, hand-off and the board."""

@@ -1,0 +1,1 @@
+"""Who may reach whom: policies, links and products."""

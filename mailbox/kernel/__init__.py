@@ -1,0 +1,1 @@
+"""What every app builds on: operations, errors, the clock, transactions and the event log."""

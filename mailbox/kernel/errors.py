@@ -1,0 +1,73 @@
+"""The one error type. Each door translates it once. Standard library only, so commands can use it too."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class AgentMailError(Exception):
+    """A refusal with a stable `code`. The message names the cause and the next step."""
+
+    status = 400
+
+    def __init__(self, code: str, message: str, /, **data: Any) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.data = data
+
+    def as_json(self) -> dict[str, Any]:
+        return {"error": {"type": self.code, "message": self.message, "data": self.data}}
+
+
+class Invalid(AgentMailError):
+    status = 400
+
+
+class Unauthorized(AgentMailError):
+    status = 401
+
+
+class Forbidden(AgentMailError):
+    status = 403
+
+
+class NotFound(AgentMailError):
+    status = 404
+
+
+class Conflict(AgentMailError):
+    status = 409
+
+
+class TooLarge(AgentMailError):
+    status = 413
+
+
+class RateLimited(AgentMailError):
+    status = 429
+
+
+class Internal(AgentMailError):
+    status = 500
+
+
+class Unavailable(AgentMailError):
+    status = 503
+
+
+def near_names(name: str, known: Iterable[str]) -> list[str]:
+    """Up to three of `known` that look like `name`, in any letter case."""
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    return [spellings[hit] for hit in difflib.get_close_matches(name[:200].casefold(), spellings)]
+
+
+def did_you_mean(names: list[str]) -> str:
+    """A sentence to put after the cause, or nothing."""
+    return f" Did you mean {' or '.join(names)}?" if names else ""
+
+
+def quoted(value: object) -> str:
+    """A caller's value for an error message: short, and with control characters spelled out."""
+    text = repr(value)
+    return text if len(text) <= 120 else text[:117] + "..."

@@ -1,0 +1,1 @@
+"""Path patterns, leases, the wait queue and build slots."""

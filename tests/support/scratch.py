@@ -1,0 +1,35 @@
+"""A pytest plugin, loaded before Django: no test sees the user's home folder or settings."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+SETTING_PREFIXES = (
+    "AM_", "AGENT_", "AGENTMAIL_", "BOARD_", "CONTACT_", "FILE_RESERVATION_", "HTTP_", "INBOXWATCH_",
+    "STORAGE_ROOT", "XDG_", "XOD_",
+)  # fmt: skip
+
+# Downloads stay cached where they were; only user data moves.
+_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+os.environ.setdefault("UV_CACHE_DIR", str(_cache / "uv"))
+os.environ.setdefault("HF_HOME", str(_cache / "huggingface"))
+
+for _name in list(os.environ):
+    if _name.startswith(SETTING_PREFIXES) and _name != "HTTP_PROXY" and not _name.startswith("AM_TEST_"):
+        del os.environ[_name]
+
+HOME = Path(tempfile.mkdtemp(prefix="agentmail-tests-")).resolve()
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+os.environ.update(HOME=str(HOME), AM_HOME=str(HOME / "am"))
+(HOME / ".gitconfig").write_text(
+    "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[safe]\ndirectory = *\n"
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")

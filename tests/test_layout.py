@@ -1,0 +1,4 @@
+def test_the_standard_library_keeps_the_name_mailbox():
+    import mailbox
+
+    assert hasattr(mailbox, "Maildir")
