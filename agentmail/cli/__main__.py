@@ -1,0 +1,3 @@
+from agentmail.cli.main import main
+
+main()

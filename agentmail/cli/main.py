@@ -1,0 +1,73 @@
+"""`am`. Each module of `commands/` is one command, and is imported only when it is run.
+
+A module offers `app`, a `typer.Typer`: with one command it is `am NAME`, with several `am NAME SUB`.
+Modules import Django, the MCP SDK and other slow libraries inside the functions that need them.
+"""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+from agentmail.cli import commands
+from agentmail.cli.output import complain, wants_json
+from agentmail.link import Refused, Unreachable
+from agentmail.mailbox.kernel.errors import AgentMailError
+
+
+def command_names() -> list[str]:
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
+
+
+def build(names: list[str]) -> typer.Typer:
+    root = typer.Typer(
+        name="am",
+        help="AgentMail: mail, file reservations and oversight for coding agents.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    root.callback()(_global_options)
+    for name in names:
+        app: typer.Typer = importlib.import_module(f"{commands.__name__}.{name.replace('-', '_')}").app
+        if len(app.registered_commands) == 1 and not app.registered_groups and not app.registered_callback:
+            app.registered_commands[0].name = name
+            root.registered_commands += app.registered_commands
+        else:
+            root.add_typer(app, name=name, no_args_is_help=True)
+    return root
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"am {version('agentmail-server')}")
+        raise typer.Exit
+
+
+def _global_options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Print the version."),
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    known = command_names()
+    chosen = arguments[:1] if arguments and arguments[0] in known else known
+    try:
+        build(chosen)(args=arguments, prog_name="am")
+    except (AgentMailError, Refused) as error:
+        complain(error.message, error.as_json() if wants_json(arguments) else None)
+        sys.exit(1)
+    except Unreachable as error:
+        body = {"error": {"type": "SERVER_UNREACHABLE", "message": str(error), "data": {}}}
+        complain(str(error), body if wants_json(arguments) else None)
+        sys.exit(1)
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

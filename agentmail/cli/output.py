@@ -1,0 +1,64 @@
+"""How commands print. Mail is other people's text, so nothing reaches a terminal unescaped."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from itertools import pairwise
+from typing import Annotated, Any
+
+import typer
+
+# C0 and C1 controls other than tab and newline, and the marks that reorder text.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Format(StrEnum):
+    json = "json"
+    toon = "toon"
+    md = "md"
+
+
+FormatOption = Annotated[Format | None, typer.Option("--format", help="Output format.", case_sensitive=False)]
+JsonOption = Annotated[bool, typer.Option("--json", help="Same as --format json.")]
+
+
+def inert(text: object) -> str:
+    """Text with its control characters spelled out, the way JSON spells them."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text).replace("\r\n", "\n"))
+
+
+def emit(data: Any, format: Format | None, as_json: bool, words: Callable[[Any], str]) -> None:
+    """Print a result. `words` renders it for people, which is the default and `--format md`."""
+    if as_json or format is Format.json:
+        text = json.dumps(data, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None)
+    elif format is Format.toon:
+        import toon_format
+
+        text = toon_format.encode(data)
+    else:
+        text = words(data)
+    print(inert(text))
+
+
+def complain(message: str, body: object = None) -> None:
+    """One line on stderr; and the error as JSON on stdout, for a caller that asked for JSON."""
+    print(f"am: {inert(message)}", file=sys.stderr)
+    if body is not None:
+        print(json.dumps(body))
+
+
+def wants_json(arguments: list[str]) -> bool:
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    return "--json" in own or "--format=json" in own or ("--format", "json") in pairwise(own)
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Go on only with consent: `--yes`, or an answer at a terminal."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        complain("This changes or removes data. Add --yes to go ahead, or --dry-run to see what it would do.")
+        raise typer.Exit(2)
+    typer.confirm(inert(question), abort=True)

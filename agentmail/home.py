@@ -1,0 +1,138 @@
+"""Where AgentMail keeps its state, and how local commands find the server.
+
+Hooks import this on every tool call, so it uses `os` and little else.
+"""
+
+import os
+import sys
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8765
+
+CONFIG_FILE = "config.env"
+DATABASE_FILE = "agentmail.sqlite3"
+SERVER_FILE = "server.json"
+TOKEN_FILE = "token"
+OVERSEER_TOKEN_FILE = "overseer.token"
+
+
+def folder() -> str:
+    """`AM_HOME`, or `agentmail` in the user's data folder."""
+    if chosen := os.environ.get("AM_HOME", "").strip():
+        return os.path.abspath(os.path.expanduser(chosen))
+    if sys.platform == "win32":
+        data = os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/AppData/Local")
+    elif sys.platform == "darwin":
+        data = os.path.expanduser("~/Library/Application Support")
+    else:
+        data = os.environ.get("XDG_DATA_HOME", "").strip() or os.path.expanduser("~/.local/share")
+    return os.path.join(data, "agentmail")
+
+
+def path(name: str) -> str:
+    return os.path.join(folder(), name)
+
+
+def read_text(name: str) -> str:
+    """A file of the data folder, or nothing. Editors on Windows add a BOM or save UTF-16."""
+    try:
+        with open(path(name), "rb") as file:
+            raw = file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return raw.decode("utf-16", "replace")
+    try:
+        return raw.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", "replace")
+
+
+def parse_config(text: str) -> tuple[dict[str, str], list[int]]:
+    """The `NAME=value` lines of `config.env`, and the numbers of lines that are something else."""
+    values, unreadable = {}, []
+    for number, line in enumerate(text.splitlines(), 1):
+        line = line.strip().removeprefix("export ")
+        if not line or line.startswith("#"):
+            continue
+        name, equals, value = (part.strip() for part in line.partition("="))
+        if not equals or not name.isidentifier():
+            unreadable.append(number)
+        elif value[:1] in ("'", '"') and value[0] in value[1:]:
+            values[name.upper()] = value[1 : value.index(value[0], 1)]
+        else:
+            values[name.upper()] = value.replace("\t#", " #").partition(" #")[0].strip()
+    return values, unreadable
+
+
+def setting(name: str, default: str = "") -> str:
+    """One setting as text. The environment wins over `config.env`."""
+    return os.environ.get(name, "").strip() or parse_config(read_text(CONFIG_FILE))[0].get(name) or default
+
+
+def local_url(host: str, port: int | str) -> str:
+    """The address at which this machine reaches a server bound to `host`."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def running_server() -> dict[str, object]:
+    """What `am serve-http` last wrote: `url`, `pid` and `version`. It outlives a killed server."""
+    import json
+
+    try:
+        record = json.loads(read_text(SERVER_FILE) or "{}")
+    except ValueError:
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def server_url() -> str:
+    """The server's base URL, with no trailing slash."""
+    if elsewhere := setting("AM_URL"):
+        return elsewhere.rstrip("/").removesuffix("/mcp").removesuffix("/api")
+    if recorded := running_server().get("url"):
+        return str(recorded)
+    return local_url(setting("HTTP_HOST", DEFAULT_HOST), setting("HTTP_PORT", str(DEFAULT_PORT)))
+
+
+def bearer_token() -> str:
+    """The key that agents share."""
+    return setting("HTTP_BEARER_TOKEN") or read_text(TOKEN_FILE).strip()
+
+
+def overseer_token() -> str:
+    """The credential of the person at this machine. No client config holds it."""
+    return setting("AM_OVERSEER_TOKEN") or read_text(OVERSEER_TOKEN_FILE).strip()
+
+
+def create_folder() -> None:
+    os.makedirs(folder(), mode=0o700, exist_ok=True)
+
+
+def write_private(name: str, text: str, *, replace: bool = True) -> None:
+    """Write a file of the data folder whole or not at all, readable by its owner alone."""
+    create_folder()
+    draft = path(f".{name}.{os.urandom(4).hex()}")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    if replace:
+        os.replace(draft, path(name))
+        return
+    try:
+        os.link(draft, path(name))
+    except FileExistsError:
+        pass
+    finally:
+        os.unlink(draft)
+
+
+def ensure_secret(name: str) -> str:
+    """The secret kept in this file, made on first use. Of two first starts, one wins."""
+    import secrets
+
+    if not read_text(name).strip():
+        write_private(name, secrets.token_urlsafe(32) + "\n", replace=os.path.exists(path(name)))
+    return read_text(name).strip()

@@ -1,0 +1,127 @@
+"""The HTTP client of commands and hooks. A bare socket, because `urllib` alone costs ten Python starts."""
+
+import json
+import socket
+import time
+
+from agentmail import home
+
+TYPE_CHECKING = False  # importing `typing` would slow every hook
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+    from typing import Any
+
+_URL_SAFE = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~")
+
+
+class Unreachable(Exception):
+    """No answer came. A write may or may not have happened, unless `never_sent`."""
+
+    def __init__(self, url: str, cause: object, *, never_sent: bool = False) -> None:
+        super().__init__(
+            f"No answer from AgentMail at {url} ({cause}). Start it with `am serve-http`, or set AM_URL."
+        )
+        self.never_sent = never_sent
+
+
+class Refused(Exception):
+    """The server answered with an error. Nothing was stored."""
+
+    def __init__(self, status: int, code: str, message: str, data: "dict[str, Any]") -> None:
+        super().__init__(message)
+        self.status, self.code, self.message, self.data = status, code, message, data
+
+    def as_json(self) -> "dict[str, Any]":
+        return {"error": {"type": self.code, "message": self.message, "data": self.data}}
+
+
+def quote(text: object) -> str:
+    """One path segment or query value."""
+    raw = str(text).encode(errors="surrogateescape")
+    return "".join(chr(byte) if byte in _URL_SAFE else f"%{byte:02X}" for byte in raw)
+
+
+class Link:
+    """One server. Each request opens its own connection and ends within `timeout` seconds."""
+
+    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 30) -> None:
+        self.url = (url or home.server_url()).rstrip("/")
+        self.token = home.bearer_token() if token is None else token
+        self.timeout = timeout
+        self.headers: dict[str, str] = {}
+
+    def call(self, tool: str, /, **arguments: object) -> "Any":
+        """Run an operation. A list result comes as `{"result": [...]}`."""
+        return self.request("POST", f"/api/v1/tools/{tool}", arguments)
+
+    def get(self, path: str, /, **query: object) -> "Any":
+        pairs = [f"{name}={quote(value)}" for name, value in query.items() if value is not None]
+        return self.request("GET", path + ("?" + "&".join(pairs) if pairs else ""))
+
+    def request(self, method: str, path: str, body: object = None) -> "Any":
+        status, raw = self.exchange(method, path, b"" if body is None else json.dumps(body).encode())
+        try:
+            answer = json.loads(raw or b"null")
+        except ValueError:
+            raise Unreachable(self.url, f"HTTP {status}, and not JSON") from None
+        if status < 400:
+            return answer
+        error = answer.get("error") if isinstance(answer, dict) else None
+        if not isinstance(error, dict) or "type" not in error:
+            raise Unreachable(self.url, f"HTTP {status} from another program")
+        raise Refused(status, error["type"], error["message"], error.get("data") or {})
+
+    def exchange(
+        self, method: str, path: str, body: bytes, headers: "Mapping[str, str] | None" = None
+    ) -> tuple[int, bytes]:
+        """The status and body of one request."""
+        head, _, rest = b"".join(self._answer(method, path, body, headers or {})).partition(b"\r\n\r\n")
+        status = head[9:12]
+        if not head.startswith(b"HTTP/") or not status.isdigit():
+            raise Unreachable(self.url, "the connection closed")
+        length = head.lower().partition(b"\r\ncontent-length:")[2].partition(b"\r\n")[0].strip()
+        if length.isdigit() and len(rest) < int(length):
+            raise Unreachable(self.url, "the answer was cut short")
+        return int(status), rest
+
+    def _answer(self, method: str, path: str, body: bytes, headers: "Mapping[str, str]") -> "Iterator[bytes]":
+        deadline = time.monotonic() + self.timeout
+        scheme, _, rest = self.url.partition("://")
+        authority, slash, prefix = rest.partition("/")
+        fields = {"Host": authority, "Content-Type": "application/json", "Content-Length": str(len(body))}
+        if self.token:
+            fields["Authorization"] = f"Bearer {self.token}"
+        # HTTP/1.0, so that the answer is never chunked.
+        lines = [f"{method} {slash}{prefix}{path} HTTP/1.0"]
+        lines += [f"{name}: {value}" for name, value in {**fields, **self.headers, **headers}.items()]
+        if any("\r" in line or "\n" in line for line in lines):
+            raise Unreachable(self.url, "a line break in the URL or a token", never_sent=True)
+        with self._connect(scheme, authority) as connection:
+            try:
+                connection.sendall("\r\n".join([*lines, "", ""]).encode(errors="replace") + body)
+                while True:
+                    connection.settimeout(max(deadline - time.monotonic(), 0.001))
+                    if not (chunk := connection.recv(65536)):
+                        return
+                    yield chunk
+            except OSError as error:
+                raise Unreachable(self.url, error.strerror or error) from None
+
+    def _connect(self, scheme: str, authority: str) -> socket.socket:
+        host, colon, port = authority.rpartition(":")
+        if not colon or "]" in port:
+            host, port = authority, "443" if scheme == "https" else "80"
+        if scheme not in ("http", "https") or not host or not port.isdigit() or int(port) > 65535:
+            raise Unreachable(self.url, "not a URL like http://127.0.0.1:8765", never_sent=True)
+        host = host.strip("[]")
+        try:
+            # As bytes, an ASCII name skips loading the IDNA codec.
+            address: Any = (host.encode() if host.isascii() else host, int(port))
+            connection = socket.create_connection(address, self.timeout)
+            if scheme == "http":
+                return connection
+            import ssl
+
+            return ssl.create_default_context().wrap_socket(connection, server_hostname=host)
+        except OSError as error:
+            raise Unreachable(self.url, error.strerror or error, never_sent=True) from None
