@@ -1,0 +1,67 @@
+"""Brace expansion. Braces with no comma of their own, or with no partner, are ordinary text."""
+
+import re
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.errors import TooLarge, quoted
+
+_MARKS = re.compile(r"[{},]")
+
+
+def expand(text: str) -> list[str]:
+    """Every alternative, once, in written order. Refuses before it builds too many."""
+    if "{" not in text:
+        return [text]
+    # One entry for each open group: what stood before it, and its finished alternatives.
+    groups: list[tuple[list[str], list[str]]] = []
+    current, done = [""], 0
+    for at in _group_marks(text):
+        current = _joined(current, [text[done:at]], text)
+        done = at + 1
+        if text[at] == "{":
+            groups.append((current, []))
+            current = [""]
+        elif text[at] == ",":
+            groups[-1][1].extend(current)
+            _check_count(len(groups[-1][1]), text)
+            current = [""]
+        else:
+            before, finished = groups.pop()
+            current = _joined(before, finished + current, text)
+    return list(dict.fromkeys(_joined(current, [text[done:]], text)))
+
+
+def _group_marks(text: str) -> list[int]:
+    """The positions of the braces and commas that form groups."""
+    marks: list[int] = []
+    unclosed: list[list[int]] = []
+    for found in _MARKS.finditer(text):
+        if found[0] == "{":
+            unclosed.append([found.start()])
+        elif unclosed:
+            unclosed[-1].append(found.start())
+            if found[0] == "}" and len(group := unclosed.pop()) > 2:
+                marks += group
+    return sorted(marks)
+
+
+def _joined(heads: list[str], tails: list[str], text: str) -> list[str]:
+    if tails == [""]:
+        return heads
+    _check_count(len(heads) * len(tails), text)
+    if sum(map(len, heads)) * len(tails) + sum(map(len, tails)) * len(heads) > limits.EXPANDED_PATTERN_CHARS:
+        raise _too_many(text, f"{limits.EXPANDED_PATTERN_CHARS:,} characters")
+    return [head + tail for head in heads for tail in tails]
+
+
+def _check_count(count: int, text: str) -> None:
+    if count > limits.BRACE_ALTERNATIVES:
+        raise _too_many(text, f"{limits.BRACE_ALTERNATIVES} alternatives")
+
+
+def _too_many(text: str, bound: str) -> TooLarge:
+    return TooLarge(
+        "PATTERN_TOO_COMPLEX",
+        f"The braces in {quoted(text)} expand to more than {bound}. Use a wildcard in their place, "
+        "or reserve the folder.",
+    )

@@ -1,0 +1,115 @@
+"""From what a caller typed to the spelling that is stored and shown."""
+
+import posixpath
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.errors import Invalid, TooLarge, quoted
+from agentmail.reservations.patterns.braces import expand
+from agentmail.reservations.patterns.characters import fold
+from agentmail.reservations.patterns.effort import Effort
+from agentmail.reservations.patterns.pattern import ABSOLUTE, SCHEME, Pattern, outside, parse, resolve
+
+Roots = Callable[[str], Sequence[str]]
+
+
+def normalize(
+    typed: str,
+    *,
+    roots: Roots = lambda path: (),
+    is_folder: Callable[[str], bool] = lambda path: False,
+    effort: Effort | None = None,
+) -> Pattern:
+    """The pattern, relative to the project's root.
+
+    `roots` is given an absolute path, and answers with the checkouts that it could lie in.
+    """
+    text = _cleaned(typed, limits.PATTERN_CHARS)
+    if SCHEME.match(text):
+        return parse(text)
+    effort = effort or Effort()
+    # First as a whole, because the name of a checkout may itself hold braces.
+    with suppress(Invalid):
+        text = _relative(text, roots)
+    alternatives = expand(text)
+    effort.spend(sum(10 + len(alternative) // 16 for alternative in alternatives))
+    paths = [resolve(_relative(alternative, roots)) for alternative in alternatives if alternative]
+    paths = [path + "/" if _is_plain(path) and is_folder(path) else path for path in paths]
+    pattern = parse(_spelling(text, list(dict.fromkeys(paths))))
+    effort.spend(pattern.cost)
+    return pattern
+
+
+def relative_path(typed: str, *, roots: Roots = lambda path: ()) -> str | None:
+    """A file's literal path from the project's root, or None when it lies outside."""
+    path = unicodedata.normalize("NFC", typed.replace("\\", "/"))
+    if SCHEME.match(path):
+        return path
+    try:
+        path = posixpath.normpath(_relative(path, roots))
+    except Invalid:
+        return None
+    return None if path.partition("/")[0] in (".", "..") else path
+
+
+def _cleaned(typed: str, longest: int) -> str:
+    text = typed.strip()
+    if len(text) <= longest:
+        text = unicodedata.normalize("NFC", text.replace("\\", "/"))
+    if len(text) > longest:
+        raise TooLarge(
+            "PATTERN_TOO_LONG",
+            f"The pattern {quoted(text)} has {len(text):,} characters; the limit is {longest:,}. "
+            "Send each path as its own item.",
+        )
+    if not text:
+        raise Invalid("INVALID_PATTERN", "A path is empty. Name a file or a glob, such as src/api/**.")
+    if not text.isprintable() and any(unicodedata.category(char) in ("Cc", "Cs") for char in text):
+        raise Invalid(
+            "INVALID_PATTERN",
+            f"The pattern {quoted(text)} holds a line break or another control character. "
+            "Send each path as its own item.",
+        )
+    return text
+
+
+def _is_plain(path: str) -> bool:
+    return not path.endswith("/") and "*" not in path and "?" not in path
+
+
+def _relative(text: str, roots: Roots) -> str:
+    if not ABSOLUTE.match(text):
+        return text
+    # The longest first: a linked worktree may lie inside the main checkout.
+    known = sorted(map(_names, roots(text)), key=len, reverse=True)
+    names = _names(text)
+    for root in known:
+        if list(map(fold, names[: len(root)])) == list(map(fold, root)):
+            ends_as_folder = text.rpartition("/")[2] in ("", ".", "..")
+            return "/".join([".", *names[len(root) :], *[""] * ends_as_folder])
+    raise outside(text)
+
+
+def _names(absolute: str) -> list[str]:
+    path = posixpath.normpath(unicodedata.normalize("NFC", absolute.replace("\\", "/")))
+    return [name for name in path.split("/") if name]
+
+
+def _spelling(text: str, paths: list[str]) -> str:
+    """One pattern that expands to `paths`, as near to what was typed as can be."""
+    candidates = [paths[0]] if len(paths) == 1 else []
+    if "{" not in text:
+        return candidates[0]
+    with suppress(Invalid):
+        candidates += [resolve(text), resolve(text) + "/"]
+    for candidate in [*candidates, text, "{" + ",".join(paths) + "}"]:
+        with suppress(Invalid, TooLarge):
+            fits = len(candidate) <= limits.PATTERN_CHARS and not SCHEME.match(candidate)
+            if fits and set(map(resolve, expand(candidate))) == set(paths):
+                return candidate
+    raise Invalid(
+        "INVALID_PATTERN",
+        f"The alternatives of {quoted(text)} cannot be kept as one pattern. Send each path as its own item.",
+    )

@@ -1,0 +1,194 @@
+"""A parsed pattern: the branches that its braces expand to, each a sequence of names and `**`."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product, takewhile
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.errors import Invalid, TooLarge, quoted
+from agentmail.reservations.patterns.braces import expand
+from agentmail.reservations.patterns.characters import fold
+from agentmail.reservations.patterns.names import ANY_NAME, Glob, Name, parse_name
+
+# One letter before the colon is a Windows drive.
+SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
+_GLOBSTAR = re.compile(r"\*{2,}")
+_RANGE = re.compile(r"(?=(.-.))", re.DOTALL)
+_WILDCARD = re.compile(r"[*?[\]]")
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    runs: tuple[tuple[Name, ...], ...]  # `**` stands between each run and the next
+    path: str | None  # set when the branch is a plain path
+    key: str  # folded; equal for spellings such as `src/`, `src/*` and `src/**`
+    head: str  # folded text that every match starts with
+    tail: str  # and ends with
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    text: str
+    branches: tuple[Branch, ...]  # none for a name that is compared exactly
+    key: str  # equal when two patterns are the same request
+    prefix: tuple[str, ...]  # the folded leading names that every branch spells out
+    cost: int  # the steps that parsing it takes
+
+
+def exact_name(name: str) -> Pattern:
+    """Something that is not a file, and overlaps only itself."""
+    return Pattern(name, (), "/" + name, ("/" + name,), 1)
+
+
+def literal(path: str) -> Pattern:
+    """A path relative to the root, in which no character is a wildcard."""
+    if SCHEME.match(path):
+        return exact_name(path)
+    path = unicodedata.normalize("NFC", path)
+    return _pattern(path, [_branch([name for name in path.split("/") if name], plain=True)])
+
+
+def parse(text: str) -> Pattern:
+    """Reads a pattern that is relative to the root, as `normalize` returns and leases store them."""
+    is_light = len(text) <= 200 and text.count(",") <= 4 and text.count("**") <= 2
+    return _parse_light(text) if is_light else _parse_heavy(text)
+
+
+def _parse(text: str) -> Pattern:
+    if SCHEME.match(text):
+        return exact_name(text)
+    spellings: list[list[str]] = []
+    for alternative in expand(text):
+        spellings += _spellings(resolve(alternative), text)
+        _check_size(len(spellings), len(alternative), text)
+    return _pattern(text, [_branch(map(_name, names), plain=False) for names in spellings])
+
+
+# Two caches, so that a few huge patterns can neither fill the memory nor push out the everyday ones.
+_parse_light = lru_cache(maxsize=8192)(_parse)
+_parse_heavy = lru_cache(maxsize=64)(_parse)
+
+
+def resolve(text: str) -> str:
+    """One brace alternative without `.`, `..` and `//`, still anchored as it was written."""
+    if ABSOLUTE.match(text):
+        raise outside(text)
+    names: list[str] = []
+    for name in text.split("/"):
+        if name == "..":
+            if not names:
+                raise outside(text)
+            if "**" in names.pop():
+                raise Invalid(
+                    "INVALID_PATTERN",
+                    f"In {quoted(text)}, '..' after '**' names no one folder. Write the path from the "
+                    "project root.",
+                )
+        elif name not in ("", "."):
+            names.append(name)
+    if not names:
+        if not text:
+            raise Invalid("INVALID_PATTERN", "A path is empty. Name a file or a glob, such as src/api/**.")
+        return "**"
+    path = "/".join(names) + ("/" if text.rpartition("/")[2] in ("", ".", "..") else "")
+    would_be_misread = _floats(path) or ABSOLUTE.match(path) or path[0].isspace()
+    return f"./{path}" if "/" in text and would_be_misread else path
+
+
+def outside(text: str) -> Invalid:
+    return Invalid(
+        "PATH_OUTSIDE_PROJECT",
+        f"{quoted(text)} is outside the project. Give paths from the project root (src/app.py), or name "
+        "something that is not a file like service://db.",
+        path=text,
+    )
+
+
+def _floats(path: str) -> bool:
+    return "/" not in path and isinstance(parse_name(path), Glob)
+
+
+def _spellings(path: str, text: str) -> list[list[str]]:
+    """The path as lists of names in which `**` only ever stands alone, and never last."""
+    names = ["**", path] if _floats(path) else path.removeprefix("./").split("/")
+    if not names[-1].strip("*"):
+        names[-1:] = ["**", "*"]
+    if not any("**" in name and name != "**" for name in names):
+        return [names]
+    # Inside a name, `**` either stays in it or crosses into another: `a**b` is `a*b` or `a*/**/*b`.
+    pieces = [["**"] if len(name) > 1 and not name.strip("*") else _GLOBSTAR.split(name) for name in names]
+    crossings = sum(len(piece) - 1 for piece in pieces)
+    _check_size(2**crossings, len(path), text)
+    spellings = []
+    for choice in map(iter, product(["*", "*/**/*"], repeat=crossings)):
+        joined = (piece[0] + "".join(next(choice) + part for part in piece[1:]) for piece in pieces)
+        spellings.append("/".join(joined).split("/"))
+    return spellings
+
+
+def _check_size(branches: int, length: int, text: str) -> None:
+    if branches > limits.BRACE_ALTERNATIVES or branches * length > 2 * limits.EXPANDED_PATTERN_CHARS:
+        raise TooLarge(
+            "PATTERN_TOO_COMPLEX",
+            f"{quoted(text)} has too many alternatives: each '**' inside a name doubles them. "
+            "Put '**' between slashes, as in src/**/*.py.",
+        )
+
+
+def _name(text: str) -> Name | None:
+    """None stands for `**`."""
+    if text == "**":
+        return None
+    return ANY_NAME if text == "*" else parse_name(text)
+
+
+def _branch(names: Iterable[Name | None], *, plain: bool) -> Branch:
+    runs: list[list[Name]] = [[]]
+    spelled = []
+    for name in names:
+        if name is not None:
+            runs[-1].append(name)
+            spelled.append(name if isinstance(name, str) else name.text)
+        elif spelled[-1:] != ["**"]:
+            runs.append([])
+            spelled.append("**")
+    path = "/".join(spelled)
+    key = fold(path)
+    if plain or (len(runs) == 1 and all(isinstance(name, str) for name in runs[0])):
+        return Branch((tuple(runs[0]),), path, key, key, key)
+    fixed = _WILDCARD.split(key)
+    # `**/a` also matches `a`, with no slash before it.
+    return Branch(tuple(map(tuple, runs)), None, key, fixed[0], fixed[-1].removeprefix("/"))
+
+
+def _pattern(text: str, branches: list[Branch]) -> Pattern:
+    keys = {_identity(branch): branch for branch in branches}
+    heads = [
+        branch.key.split("/")[: len(list(takewhile(lambda name: isinstance(name, str), branch.runs[0])))]
+        for branch in branches
+    ]
+    columns = zip(*heads, strict=False)
+    return Pattern(
+        text=text,
+        branches=tuple(keys[key] for key in sorted(keys)),
+        key="\0".join(sorted(keys)),
+        prefix=tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, columns)),
+        cost=sum(_cost(branch) for branch in branches),
+    )
+
+
+def _identity(branch: Branch) -> str:
+    """Ranges keep their case, because `[A-z]` holds more than `[a-z]`."""
+    if branch.path is not None or "[" not in branch.key:
+        return branch.key
+    globs = (name.text for run in branch.runs for name in run if isinstance(name, Glob))
+    return "\n".join([branch.key, *(span for text in globs for span in _RANGE.findall(text))])
+
+
+def _cost(branch: Branch) -> int:
+    is_simple = branch.path is not None and branch.key.isascii()
+    return 12 + branch.key.count("/") + len(branch.key) // (64 if is_simple else 2)
