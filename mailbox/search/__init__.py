@@ -1,0 +1,1 @@
+"""Finding mail by its words and by its meaning."""

@@ -1,0 +1,88 @@
+"""The stretch of a body that shows why it was found. Plain text: the reader's page does any marking."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+from agentmail.mailbox.search import tokens
+from agentmail.mailbox.search.query import Phrase
+
+SNIPPET_CHARS = 160
+LEAD_CHARS = 40
+MOST_PLACES = 20
+
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+
+
+@lru_cache(maxsize=8192)
+def _folded_character(character: str) -> str:
+    folded = tokens.fold(character)
+    return folded if len(folded) == 1 else character
+
+
+def _folded_in_place(text: str) -> str:
+    """Folded one character for one, so that a place in the result is that place in `text`."""
+    if text.isascii():
+        return text.lower()
+    return _NOT_ASCII.sub(lambda found: _folded_character(found[0]), text).lower()
+
+
+class Snippets:
+    """Cuts snippets for one query."""
+
+    def __init__(self, phrases: Iterable[Phrase]) -> None:
+        wanted = dict.fromkeys(phrase.terms for phrase in phrases if phrase.field != "subject")
+        self.patterns = [
+            re.compile(r"[\W_]{0,8}".join(re.escape(term) for term in terms if term != tokens.GAP))
+            for terms in wanted
+        ]
+
+    def cut(self, body: str, start: int = 0) -> str:
+        """Around the place where most of the query is found; with no such place, from `start`."""
+        body = body if body.isascii() else unicodedata.normalize("NFC", body)
+        place = self._best_place(body)
+        if place is not None:
+            start = max(0, min(place - LEAD_CHARS, len(body) - SNIPPET_CHARS))
+            if start and (space := body.find(" ", start, min(place, start + LEAD_CHARS))) >= 0:
+                start = space + 1
+        end = start + SNIPPET_CHARS
+        if end < len(body) and (space := body.rfind(" ", end - 20, end)) >= 0:
+            end = space
+        return f"{'…' if start else ''}{' '.join(body[start:end].split())}{'…' if end < len(body) else ''}"
+
+    def _best_place(self, body: str) -> int | None:
+        folded = _folded_in_place(body)
+        if len(self.patterns) == 1:
+            return next(iter(_places(self.patterns[0], folded, body, 1)), None)
+        places = sorted(
+            (place, number)
+            for number, pattern in enumerate(self.patterns)
+            for place in _places(pattern, folded, body, max(1, MOST_PLACES // len(self.patterns)))
+        )
+        reach = SNIPPET_CHARS - LEAD_CHARS - 20
+
+        counts = Counter(number for _, number in places)
+
+        def worth(start: int) -> tuple[int, float]:
+            near = {number for place, number in places if start <= place < start + reach}
+            return len(near), sum(1 / counts[number] for number in near)
+
+        return max((place for place, _ in places), key=worth, default=None)
+
+
+def _places(pattern: re.Pattern[str], folded: str, body: str, most: int) -> list[int]:
+    """Where `pattern` starts a word or a piece of one; failing that, where it first occurs at all."""
+    starts: list[int] = []
+    inside: list[int] = []
+    for found in pattern.finditer(folded):
+        at = found.start()
+        before = body[at - 1] if at else " "
+        if not (before.isascii() and before.isalpha()) or not body[at].islower():
+            starts.append(at)
+        else:
+            inside.append(at)
+        if len(starts) >= most or len(inside) > 1_000:
+            break
+    return starts or inside[:1]
