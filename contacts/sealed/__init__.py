@@ -1,0 +1,1 @@
+"""Sealed mail: the inboxwatch protocol and its client. Nothing here imports Django."""

@@ -1,0 +1,270 @@
+"""What a user can do with one home. The commands and the MCP tools both call this."""
+
+import re
+import time
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from agentmail.contacts.sealed import envelopes, limits, receiving, trust
+from agentmail.contacts.sealed.addresses import (
+    Address,
+    check_endpoint,
+    claimable_name,
+    parse_address,
+    parse_domain,
+)
+from agentmail.contacts.sealed.encoding import storable
+from agentmail.contacts.sealed.home import Home, setting
+from agentmail.contacts.sealed.keys import Identity, PublicKeys
+from agentmail.contacts.sealed.network import Network
+from agentmail.contacts.sealed.relays import Relay
+from agentmail.contacts.sealed.store import BOXES, Record, shown
+from agentmail.mailbox.kernel.errors import AgentMailError, Conflict, Invalid, NotFound, Unavailable, quoted
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    home: Home
+    # Where `claim` goes when it is not told. There is no built-in relay.
+    default_relay: str | None = None
+    network: Network = field(default_factory=Network)
+
+    def claim(self, name: str, relay: str | None = None, *, replace: bool = False) -> Record:
+        name, current = claimable_name(name), self.home.address()
+        chosen = relay or self.default_relay or setting("RELAY") or (current and current.domain)
+        if not chosen:
+            raise Invalid("NO_RELAY", "Name a relay: pass --relay DOMAIN, or set INBOXWATCH_RELAY.")
+        wanted = Address(name, parse_domain(chosen))
+        if current and current != wanted and not replace:
+            raise Conflict(
+                "HOME_IN_USE",
+                f"{self.home.folder} already holds {current}, whose mail would no longer be fetched. "
+                "Use another --home, or `am sealed claim --replace`.",
+            )
+        identity = self.home.ensure_identity()
+        address = self._relay(wanted).claim(identity, name)
+        with self.home.changing_config() as config:
+            config.update(
+                name=address.name, domain=address.domain, address=str(address), registered_at=time.time()
+            )
+        return _keys_result(address, identity.public)
+
+    def lookup(self, address: str) -> Record:
+        target = parse_address(address)
+        keys = self._relay(target).lookup(target.name)
+        found = {"address": str(target), "sign_pub": keys.sign, "box_pub": keys.box}
+        return found | {"safety_number": keys.safety_number}
+
+    def send(
+        self, to: str, text: str, subject: str = "", kind: str = "message", thread: str | None = None
+    ) -> Record:
+        identity, me = self._me()
+        recipients = _recipients(to)
+        _check_content(text, subject, thread or "")
+        kind = kind.strip().lower()
+        draft = envelopes.Draft(
+            sender=me,
+            recipients=[str(recipient) for recipient in recipients],
+            id=envelopes.new_message_id(),
+            thread=thread or envelopes.new_thread_id(),
+            kind=kind if kind in envelopes.KINDS else "message",
+            subject=subject,
+            text=text,
+            in_reply_to=None,
+            sent_at=int(time.time()),
+        )
+        problems = {str(recipient): self._send_copy(identity, draft, recipient) for recipient in recipients}
+        sent_to = [address for address, problem in problems.items() if problem is None]
+        errors = [f"{address}: {problem}" for address, problem in problems.items() if problem]
+        if not sent_to:
+            raise Unavailable("NOT_SENT", " ".join(errors))
+        result = {"success": True, "sent_to": sent_to, "errors": errors, "thread": draft.thread}
+        return result | {"msg_id": draft.id} | _what_was_cut(draft)
+
+    def check(self) -> Record:
+        identity, me = self._me()
+        relay, problem = self._relay(me), None
+        try:
+            page = relay.fetch(identity, me.name)
+        except AgentMailError as error:
+            self._note(last_error=error.message)
+            raise
+        opened = (envelopes.open_envelope(envelope, identity, me) for envelope in page.values())
+        allowed = {me.domain, *self.allowed_relays()}
+        filed = receiving.file_letters(self.home, list(filter(None, opened)), self.network, allowed)
+        try:
+            relay.ack(identity, me.name, list(page))
+        except AgentMailError as error:
+            # The mail is stored, so it must be reported now: the next check drops it as a repeat.
+            problem = error.message
+        self._note(last_check=time.time(), last_error=problem)
+        result: Record = {"success": True, "new": len(filed)}
+        if filed:
+            result["warning"] = trust.UNTRUSTED
+        if len(page) == limits.PAGE_ENVELOPES:
+            result["has_more"] = True
+        return result | {"messages": filed}
+
+    def read(self, message_id: str) -> Record:
+        if message_id not in self.home.store().messages:
+            raise NotFound(
+                "NOT_FOUND", f"There is no message {quoted(message_id)}. Use an id like in-0123456789ab."
+            )
+        with self.home.changing_store() as store:
+            store.messages[message_id]["read"] = True
+            return shown(store.messages[message_id])
+
+    def inbox(self, box: str = "inbox") -> list[Record]:
+        return [shown(message) for message in self.home.store().box(_one_of(BOXES, box, "box"))]
+
+    def threads(self, box: str = "inbox") -> list[Record]:
+        return self.home.store().threads(_one_of(BOXES, box, "box"))
+
+    def contacts(self) -> list[Record]:
+        return [contact for _, contact in sorted(self.home.store().contacts.items())]
+
+    def set_trust(self, address: str, level: str) -> Record:
+        target, level = parse_address(address), _one_of(trust.LEVELS, level, "trust level")
+        with self.home.changing_store() as store:
+            if (pin := store.pin(target)) is None:
+                raise NotFound(
+                    "NOT_FOUND",
+                    f"{target} is not a contact. Write to it, or run `am sealed accept-keys {target}`.",
+                )
+            store.set_pin(target, trust.Pin(pin.keys, level))
+        return {"success": True}
+
+    def accept_keys(self, address: str) -> Record:
+        target = parse_address(address)
+        keys = self._relay(target).lookup(target.name)
+        with self.home.changing_store() as store:
+            store.set_pin(target, trust.Pin(keys, store.trust_in(str(target))))
+        return _keys_result(target, keys)
+
+    def allowed_relays(self) -> list[str]:
+        listed = self.home.config().get("allowed_relays") or []
+        return [parse_domain(str(domain)) for domain in (listed if isinstance(listed, list) else [listed])]
+
+    def allow_relay(self, domain: str, *, allow: bool = True) -> Record:
+        domain = parse_domain(domain)
+        with self.home.changing_config() as config:
+            others = set(self.allowed_relays()) - {domain}
+            config["allowed_relays"] = sorted(others | {domain} if allow else others)
+        with self.home.changing_store() as store:
+            receiving.retry_soon(store, domain)
+        return {"success": True, "allowed_relays": config["allowed_relays"]}
+
+    def status(self) -> Record:
+        config, me, identity = self.home.config(), self.home.address(), self.home.identity()
+        return {
+            "set_up": bool(me and identity),
+            "address": str(me) if me else None,
+            "relay": me.domain if me else self.default_relay or setting("RELAY"),
+            "last_check": config.get("last_check"),
+            "last_error": config.get("last_error"),
+            "unread": self.home.store().unread(),
+            **({"safety_number": identity.public.safety_number} if identity else {}),
+            "version": version("agentmail-server"),
+        }
+
+    def register_selfhost(self, endpoint: str) -> Record:
+        identity, me = self._me()
+        endpoint = endpoint.strip().rstrip("/")
+        check_endpoint(endpoint)
+        self._relay(me).register_endpoint(identity, me, endpoint)
+        self._note(endpoint=endpoint, selfhost_registered_at=time.time())
+        return {"success": True, "address": str(me), "endpoint": endpoint}
+
+    def selfhost_lookup(self, address: str) -> Record:
+        target = parse_address(address)
+        return self._relay(target).directory_record(target)
+
+    def heartbeat(self) -> Record:
+        identity, me = self._me()
+        last_seen = self._relay(me).heartbeat(identity, me)
+        self._note(last_heartbeat=time.time())
+        return {"success": True, "address": str(me), "last_seen": last_seen}
+
+    def _send_copy(self, identity: Identity, draft: envelopes.Draft, recipient: Address) -> str | None:
+        """Sends one recipient's copy and records it. Returns what went wrong."""
+        message, problem = draft.copy_for(recipient), None
+        try:
+            keys = self._pin_recipient(recipient)
+            envelope = envelopes.seal(envelopes.signed_payload(identity, message), recipient, keys.box)
+            self._relay(recipient).post(recipient, envelope)
+        except AgentMailError as error:
+            problem = error.message
+        kept = ("thread", "recipients", "kind", "subject", "text", "in_reply_to")
+        with self.home.changing_store() as store:
+            store.add(
+                "out",
+                **{name: message[name] for name in kept},
+                msg_id=draft.id,
+                peer=str(recipient),
+                status="failed" if problem else "sent",
+                problem=problem,
+                verified=True,
+                read=True,
+            )
+        return problem
+
+    def _pin_recipient(self, recipient: Address) -> PublicKeys:
+        trust.refuse_blocked(recipient, self.home.store().pin(recipient))
+        keys = self._relay(recipient).lookup(recipient.name)
+        with self.home.changing_store() as store:
+            pin = store.pin(recipient)
+            trust.check_recipient(recipient, keys, pin, remedy=f"run `am sealed accept-keys {recipient}`")
+            if pin is None or pin.trust == "unknown":
+                store.set_pin(recipient, trust.Pin(keys, "known"))
+        return keys
+
+    def _me(self) -> tuple[Identity, Address]:
+        identity, me = self.home.identity(), self.home.address()
+        if identity is None or me is None:
+            raise Invalid(
+                "NO_ADDRESS",
+                f"{self.home.folder} has no address yet: claim one with `am sealed claim` or claim_address.",
+            )
+        return identity, me
+
+    def _relay(self, address: Address) -> Relay:
+        return Relay(address.domain, self.network)
+
+    def _note(self, **facts: object) -> None:
+        with self.home.changing_config() as config:
+            config.update(facts)
+
+
+def _keys_result(address: Address, keys: PublicKeys) -> Record:
+    return {"success": True, "address": str(address), "safety_number": keys.safety_number}
+
+
+def _one_of(choices: tuple[str, ...], text: str, what: str) -> str:
+    if (choice := text.strip().lower()) in choices:
+        return choice
+    raise Invalid("INVALID_ARGUMENT", f"{quoted(text)} is not a {what}. Use one of: {', '.join(choices)}.")
+
+
+def _recipients(to: str) -> list[Address]:
+    recipients = list(dict.fromkeys(map(parse_address, re.findall(r"[^,;\s]+", to))))
+    if not 1 <= len(recipients) <= limits.RECIPIENTS:
+        raise Invalid("INVALID_ARGUMENT", f"Name 1 to {limits.RECIPIENTS} recipients, not {len(recipients)}.")
+    return recipients
+
+
+def _check_content(text: str, subject: str, thread: str) -> None:
+    if not text.strip():
+        raise Invalid("INVALID_ARGUMENT", "The text is empty. Write something to send.")
+    if len(thread) > limits.THREAD_CHARS:
+        raise Invalid(
+            "INVALID_ARGUMENT",
+            f"Readers keep {limits.THREAD_CHARS} characters of a thread's name. Use a shorter one.",
+        )
+    if any(storable(part) != part for part in (text, subject, thread)):
+        raise Invalid("INVALID_ARGUMENT", "The message holds a NUL or is not UTF-8. Send plain text.")
+
+
+def _what_was_cut(draft: envelopes.Draft) -> Record:
+    parts = (("subject", draft.subject, limits.SUBJECT_CHARS), ("text", draft.text, limits.TEXT_CHARS))
+    cut = [f"The {name} was cut to {chars} characters." for name, part, chars in parts if len(part) > chars]
+    return {"warning": " ".join(cut)} if cut else {}

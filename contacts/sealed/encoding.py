@@ -1,0 +1,68 @@
+"""Base64url, canonical JSON, and JSON that comes from strangers."""
+
+import base64
+import json
+import re
+from typing import Any
+
+from agentmail.mailbox.kernel.limits import JSON_DEPTH
+
+_BASE64URL = re.compile(r"[A-Za-z0-9_-]*={0,2}")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def encode(raw: bytes) -> str:
+    return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
+
+
+def decode(text: object, length: int | None = None) -> bytes:
+    """Raises ValueError for anything but base64url of that many bytes."""
+    if not isinstance(text, str) or not _BASE64URL.fullmatch(text):
+        raise ValueError("not base64url")
+    raw = base64.urlsafe_b64decode(text.rstrip("=") + "==")
+    if length is not None and len(raw) != length:
+        raise ValueError(f"not {length} bytes")
+    return raw
+
+
+def canonical(value: Any) -> bytes:
+    """The one spelling of a value that signatures cover. Raises ValueError when it has none."""
+    return json.dumps(
+        value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
+    ).encode()
+
+
+def parse_json(raw: bytes) -> Any:
+    """Parse UTF-8 JSON, or raise ValueError.
+
+    A page of mail holds whatever its senders posted. Nesting and integers that are valid JSON but too
+    much for Python become null, so that one envelope cannot make the whole page unreadable.
+    """
+    return json.loads(_without_deep_values(raw.decode()), parse_int=_bounded_int)
+
+
+def storable(text: str) -> str:
+    """The text, with what no file or database takes replaced by U+FFFD."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def _bounded_int(digits: str) -> int | None:
+    return int(digits) if len(digits) <= 100 else None
+
+
+def _without_deep_values(text: str) -> str:
+    kept, start, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        mark = text[token.start()]
+        if mark in "[{":
+            depth += 1
+            if depth == JSON_DEPTH + 1:
+                kept.append(text[start : token.start()] + "null")
+        elif mark in "]}":
+            depth -= 1
+            if depth == JSON_DEPTH:
+                start = token.end()
+    if depth:
+        raise ValueError("unbalanced brackets")
+    return "".join(kept) + text[start:]
