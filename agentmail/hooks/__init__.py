@@ -1,0 +1,5 @@
+"""`am-hook`: the agent hooks and the Git guard.
+
+Standard library only. A hook runs on every tool call, so the modules on that path also do without
+`typing`, `pathlib`, `dataclasses` and `subprocess`, each of which costs about one Python start.
+"""
