@@ -1,0 +1,49 @@
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agentmail.cli.context import AgentOption, project_key
+from agentmail.cli.lanes.lane import find_lane, run_lane
+from agentmail.cli.lanes.slot import DEFAULT_TTL, BlockOption, Slot, TtlOption
+from agentmail.cli.output import FormatOption, JsonOption, emit
+
+app = typer.Typer()
+
+
+@app.command()
+def verify(
+    lane: Annotated[str, typer.Argument(help="A lane of the project's .agentmail.toml.")],
+    agent: AgentOption = None,
+    ttl: TtlOption = DEFAULT_TTL,
+    block_on_conflicts: BlockOption = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would run.")] = False,
+    format: FormatOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run one of the project's checks under its own build slot, and keep a record of the run."""
+    root = project_key(None)
+    chosen = find_lane(Path(root), lane)
+    if dry_run:
+        emit(chosen.describe(), format, as_json, _plan_in_words)
+        return
+    # A program that asked for a format reads only the result on stdout.
+    screens = (sys.stderr.buffer if format or as_json else sys.stdout.buffer, sys.stderr.buffer)
+    result = run_lane(
+        chosen, Slot(chosen.slot, root, agent, ttl), wait=not block_on_conflicts, screens=screens
+    )
+    emit(result, format, as_json, _result_in_words)
+    raise typer.Exit(result["exit_code"])
+
+
+def _plan_in_words(plan: dict[str, Any]) -> str:
+    marker = f"\nIts output must hold: {plan['marker']}" if plan["marker"] else ""
+    return (
+        f"Under slot {plan['slot']}, in {plan['cwd']}, this would run:\n{shlex.join(plan['command'])}{marker}"
+    )
+
+
+def _result_in_words(result: dict[str, Any]) -> str:
+    return str(result["message"]) + (f" The record is in {result['folder']}" if "folder" in result else "")

@@ -1,0 +1,1 @@
+"""Commands that take turns: `am run`, `am verify` and `am git`."""

@@ -1,0 +1,154 @@
+"""A lane: a check that a project has named, and the record that each run of it leaves."""
+
+import json
+import mmap
+import re
+import shlex
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import IO, Any
+
+from agentmail import home
+from agentmail.cli.lanes.child import TRY_LATER, run_child
+from agentmail.cli.lanes.slot import Slot, SlotTaken
+from agentmail.hooks import project_file
+from agentmail.hooks.git import GitFailed, ask_git
+from agentmail.mailbox.kernel.errors import Invalid, NotFound, did_you_mean, near_names, quoted
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,49}")
+_KEYS = ("command", "wrapper", "marker")
+
+
+@dataclass(frozen=True)
+class Lane:
+    name: str
+    root: Path
+    command: list[str]
+    marker: str | None
+
+    @property
+    def slot(self) -> str:
+        return f"verify-{self.name}"
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "lane": self.name,
+            "slot": self.slot,
+            "command": self.command,
+            "marker": self.marker,
+            "cwd": str(self.root),
+        }
+
+
+def find_lane(root: Path, name: str) -> Lane:
+    try:
+        lanes = project_file.read(str(root)).get("lanes", {})
+        if not isinstance(lanes, dict):
+            raise project_file.BadProjectFile(str(root), "write each lane as a table: [lanes.NAME].")
+        if name in lanes:
+            return _read_lane(root, name, lanes[name])
+    except project_file.BadProjectFile as error:
+        raise Invalid("INVALID_CONFIG", str(error)) from None
+    known = did_you_mean(near_names(name, lanes)) or (f" It has {', '.join(lanes)}." if lanes else "")
+    raise NotFound(
+        "LANE_NOT_FOUND",
+        f"Lane {quoted(name)} is not in {root / project_file.NAME}.{known} "
+        'A lane is a table such as [lanes.test] with command = "pytest".',
+    )
+
+
+def _read_lane(root: Path, name: str, table: object) -> Lane:
+    def bad(problem: str) -> Exception:
+        return project_file.BadProjectFile(str(root), f"lane {quoted(name)} {problem}.")
+
+    if not _NAME.fullmatch(name):
+        raise bad("needs a name of up to 50 letters, digits, '.', '_' or '-'")
+    if not isinstance(table, dict) or not table.get("command"):
+        raise bad("needs a command")
+    # A misspelt marker would otherwise let every run pass.
+    if unknown := table.keys() - _KEYS:
+        raise bad(f"has no setting {quoted(min(unknown))}; there are {', '.join(_KEYS)}")
+    command, wrapper, marker = table["command"], table.get("wrapper", []), table.get("marker")
+    if marker is not None and not (isinstance(marker, str) and marker):
+        raise bad("needs text as its marker")
+    try:
+        parts = [
+            shlex.split(wrapper) if isinstance(wrapper, str) else wrapper,
+            ["sh", "-c", command] if isinstance(command, str) else command,
+        ]
+    except ValueError:
+        raise bad("has an open quote in its wrapper") from None
+    if not all(
+        isinstance(part, list) and all(isinstance(w, str) and "\0" not in w for w in part) for part in parts
+    ):
+        raise bad("needs text, or a list of texts, as its command and its wrapper")
+    return Lane(name, root, parts[0] + parts[1], marker)
+
+
+def run_lane(lane: Lane, slot: Slot, *, wait: bool, screens: tuple[IO[bytes], IO[bytes]]) -> dict[str, Any]:
+    """Gives what it saves as result.json. The command's stdout and stderr also go to `screens`."""
+    try:
+        with slot.held(wait=wait) as variables:
+            folder, began, clock = _open_record(lane, slot), datetime.now(UTC), time.monotonic()
+            with (folder / "stdout.log").open("wb") as out, (folder / "stderr.log").open("wb") as err:
+                copies = ([out, screens[0]], [err, screens[1]])
+                code = run_child(lane.command, variables=variables, folder=lane.root, copies=copies)
+    except SlotTaken as taken:
+        return {"lane": lane.name, "status": "blocked", "exit_code": TRY_LATER, "message": str(taken)}
+    marker_found = _logs_hold(folder, lane.marker) if lane.marker else None
+    if code:
+        status, message = "failed", f"Lane {lane.name} failed with exit code {code}."
+    elif marker_found is False:
+        status, message = (
+            "marker_missing",
+            f"Lane {lane.name} failed: its output lacks {quoted(lane.marker)}.",
+        )
+    else:
+        status, message = "passed", f"Lane {lane.name} passed."
+    result = {
+        "lane": lane.name,
+        "status": status,
+        "exit_code": code or int(status != "passed"),
+        "message": message,
+        "marker_found": marker_found,
+        "slot_lost": slot.was_lost,
+        "started_ts": began.isoformat(),
+        "seconds": round(time.monotonic() - clock, 3),
+        "folder": str(folder),
+    }
+    (folder / "exit_code.txt").write_text(f"{code}\n")
+    _save(folder / "result.json", result)
+    return result
+
+
+def _open_record(lane: Lane, slot: Slot) -> Path:
+    parent = Path(home.path("verify"), lane.root.name)
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(dir=parent, prefix=f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{lane.name}-"))
+    try:
+        commit, dirty = ask_git(lane.root, "rev-parse", "HEAD"), bool(_changes(lane.root))
+        checkout = {"commit": commit, "dirty": dirty}
+    except GitFailed:
+        checkout = {"commit": None, "dirty": None}
+    _save(folder / "command.json", lane.describe() | {"agent": slot.agent} | checkout)
+    return folder
+
+
+def _changes(root: Path) -> str:
+    return ask_git(root, "--no-optional-locks", "status", "--porcelain")
+
+
+def _logs_hold(folder: Path, marker: str) -> bool:
+    for log in (folder / "stdout.log", folder / "stderr.log"):
+        if log.stat().st_size:
+            with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                if content.find(marker.encode()) >= 0:
+                    return True
+    return False
+
+
+def _save(path: Path, record: dict[str, Any]) -> None:
+    path.write_text(json.dumps(record, indent=2) + "\n")

@@ -1,0 +1,54 @@
+import os
+import subprocess
+
+import pytest
+from filelock import FileLock
+
+from tests.support.programs import git, make_checkout, script
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return make_checkout(tmp_path / "repo")
+
+
+def am_git(folder, *arguments, **variables):
+    command = [script("am"), "git", "--", *arguments]
+    return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+
+
+def test_output_and_exit_code_are_gits(checkout):
+    assert am_git(checkout, "log", "--format=%s", "--", ".", "--").returncode == 0
+    assert am_git(checkout, "log", "--format=%s").stdout == "start\n"
+    assert am_git(checkout, "rev-parse", "--verify", "nothing").returncode == 128
+
+
+def test_it_exits_75_while_another_has_the_turn_in_any_worktree(checkout, tmp_path):
+    git(checkout, "worktree", "add", "-q", str(tmp_path / "linked"))
+    with FileLock(checkout / ".git/am.git-serialize.lock"):
+        done = am_git(tmp_path, "-C", "linked", "tag", "late", AM_GIT_FLOCK_TIMEOUT_SECS="0.1")
+    assert done.returncode == 75 and "am.git-serialize.lock" in done.stderr
+    assert git(checkout, "tag") == ""
+
+
+def test_commits_made_at_once_all_land(checkout):
+    command = [script("am"), "git", "--", "commit", "-q", "--allow-empty", "-m"]
+    racers = [subprocess.Popen([*command, str(number)], cwd=checkout) for number in range(4)]
+    assert [racer.wait() for racer in racers] == [0] * 4
+    assert git(checkout, "rev-list", "--count", "HEAD") == "5\n"
+
+
+def test_a_hook_may_call_am_git_without_waiting_for_itself(checkout):
+    hook = checkout / ".git/hooks/pre-commit"
+    hook.write_text(f"#!/bin/sh\n'{script('am')}' git -- status\n")
+    hook.chmod(0o755)
+    assert (
+        am_git(checkout, "commit", "--allow-empty", "-m", "x", AM_GIT_FLOCK_TIMEOUT_SECS="0").returncode == 0
+    )
+
+
+def test_another_binary_and_bad_settings(checkout, tmp_path):
+    assert am_git(tmp_path, "a b", "--json", AM_GIT_BINARY="echo").stdout == "a b --json\n"
+    assert am_git(checkout, "status", AM_GIT_BINARY=str(tmp_path / "absent")).returncode == 127
+    refused = am_git(checkout, "status", AM_GIT_FLOCK_TIMEOUT_SECS="soon")
+    assert refused.returncode == 2 and "number of seconds" in refused.stderr
