@@ -1,0 +1,33 @@
+"""The one time that AgentMail brings up client set-up by itself."""
+
+import sys
+from pathlib import Path
+
+import typer
+
+from agentmail import home
+from agentmail.cli.output import inert
+from agentmail.cli.setup.plan import make_plan
+from agentmail.cli.setup.words import outcome_in_words, write_plan
+
+_ASKED_FILE = "setup-offered"
+
+
+def offer_setup_once() -> None:
+    """At a terminal, ask whether to connect the installed clients. Whatever the answer, never ask again."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()) or Path(home.path(_ASKED_FILE)).exists():
+        return
+    if not home.bearer_token():
+        home.ensure_secret(home.TOKEN_FILE)
+    plan = make_plan()
+    if not plan.pending:
+        return
+    print(f"Found {', '.join(client.title for client in plan.clients)}. Connecting them changes:")
+    print(inert("\n".join(f"  {change.file.path}" for change in plan.pending)))
+    agreed = typer.confirm("Go ahead? Each file is backed up first", default=True)
+    home.write_private(_ASKED_FILE, "")
+    if agreed:
+        # Planned afresh: a client may have saved its config while the question was open.
+        print(inert(outcome_in_words(write_plan(make_plan()))))
+    else:
+        print("Nothing was changed. `am setup run` does it later.")

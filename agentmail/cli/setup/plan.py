@@ -1,0 +1,246 @@
+"""What setup would change, file by file. Status, the diff and the write all come from one plan."""
+
+import difflib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from importlib.resources import files
+from json import dumps
+from pathlib import Path
+from typing import Any
+
+from agentmail import home
+from agentmail.cli.setup import handlers, instructions
+from agentmail.cli.setup.clients import Client, Hooks, all_clients
+from agentmail.cli.setup.documents import Document, JsonDocument, Route, TomlDocument
+from agentmail.cli.setup.drift import HIDDEN, Drift, Finding, hide_in_text, hide_in_value
+from agentmail.cli.setup.servers import Server, ServerList, Toolset
+from agentmail.cli.setup.textfile import TextFile, Unsupported, git_would_track
+from agentmail.hooks import launcher
+from agentmail.hooks.checkouts import checkout_root
+
+SHARED = "all"  # stands for the client, in files that serve every client
+
+# Takes a file's text; gives the new text and, when there is something to report, a finding.
+Edit = Callable[[str], tuple[str, Finding | None]]
+
+
+@dataclass
+class FileChange:
+    file: TextFile
+    text: str
+    mode: int | None = None
+    problem: str | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return self.problem is None and self.text != self.file.text
+
+    @property
+    def leaves_nothing(self) -> bool:
+        return self.text.strip() in ("", "{}") and not self.file.path.is_symlink()
+
+
+@dataclass
+class Plan:
+    server: Server
+    clients: list[Client]
+    project: Path | None
+    removing: bool = False
+    changes: dict[Path, FileChange] = field(default_factory=dict)
+    findings: list[tuple[str, Path, Finding]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for client in self.clients:
+            self._plan_client(client)
+        if self.clients and not self.removing:
+            self._plan_data_folder()
+        whole = not self.removing or self.clients == all_clients()
+        if self.project and self.clients and whole:
+            self._edit(SHARED, self.project / "AGENTS.md", "instructions", self._edit_instructions)
+
+    @property
+    def pending(self) -> list[FileChange]:
+        return [change for change in self.changes.values() if change.is_pending]
+
+    @property
+    def problems(self) -> dict[str, str]:
+        return {str(change.file.path): change.problem for change in self.changes.values() if change.problem}
+
+    def report(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "client": client_name,
+                "part": finding.part,
+                "file": str(path),
+                "drift": [str(label) for label in finding.drift],
+                "current": hide_in_value(finding.current),
+                "expected": hide_in_value(finding.expected),
+                "problem": finding.problem,
+            }
+            for client_name, path, finding in self.findings
+        ]
+
+    def diff(self) -> str:
+        lines: list[str] = []
+        for change in self.pending:
+            name = str(change.file.path)
+            old_name = os.devnull if change.file.raw is None else name
+            new_name, text = (os.devnull, "") if change.leaves_nothing else (name, change.text)
+            old, new = change.file.text.splitlines(), text.splitlines()
+            # No context lines: a neighbouring entry may hold a secret of any shape.
+            lines += difflib.unified_diff(old, new, old_name, new_name, n=0, lineterm="")
+        return hide_in_text("\n".join(lines)).replace(f" {self.server.token}", f" {HIDDEN}")
+
+    def apply(self) -> tuple[list[str], Path]:
+        """Write every pending file that can be written. Gives their names and the backup folder."""
+        home.create_folder()
+        backups = Path(home.path("backups"), "setup", datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"))
+        written = []
+        for change in self.pending:
+            try:
+                change.file.write(
+                    None if change.leaves_nothing else change.text, backups=backups, mode=change.mode
+                )
+            except Unsupported as error:
+                change.problem = str(error)
+            except OSError as error:
+                change.problem = f"it cannot be written ({error.strerror})"
+            else:
+                written.append(str(change.file.path))
+        return written, backups
+
+    def _plan_client(self, client: Client) -> None:
+        key = client.servers_key
+        self._plan_servers(client, client.config, (key,), required=True)
+        if self.project:
+            # A project's own entry hides the user's, so one that exists is kept right too.
+            self._plan_servers(client, self.project / client.project_config, (key,), required=False)
+            if client.name == "claude":
+                self._plan_servers(
+                    client, client.config, ("projects", str(self.project), key), required=False
+                )
+        if client.hooks and not self._hooks_belong_to_another(client):
+            self._edit(
+                client.name, client.hooks.file, "hooks", partial(self._edit_hooks, client, client.hooks)
+            )
+        if client.plugin:
+            source = files(__package__).joinpath("opencode_plugin.js").read_text("utf-8")
+            plugin = source.replace('"am-hook"', dumps(launcher.hook_path()))
+            self._edit(client.name, client.plugin, "hooks", partial(self._edit_whole, "hooks", plugin))
+
+    def _hooks_belong_to_another(self, client: Client) -> bool:
+        """VS Code shares Claude Code's hooks: they are written once, and stay while it needs them."""
+        if client.name != "vscode":
+            return False
+        claude = next(other for other in all_clients() if other.name == "claude")
+        return claude in self.clients or (self.removing and claude.config.exists())
+
+    def _plan_servers(self, client: Client, path: Path, route: Route, *, required: bool) -> None:
+        if not required and not path.exists():
+            return
+
+        def edit(text: str) -> tuple[str, Finding | None]:
+            document: Document = TomlDocument(text) if path.suffix == ".toml" else JsonDocument(text)
+            servers = ServerList(client, document, route, self.server, git_would_track(path))
+            if self.removing:
+                servers.remove()
+            elif required or servers.our_names():
+                finding = servers.install()
+                if not servers.tracked:
+                    self.changes[path.resolve()].mode = 0o600
+                return document.text, finding
+            return document.text, None
+
+        self._edit(client.name, path, "server", edit)
+
+    def _plan_data_folder(self) -> None:
+        if (script := launcher.hook_script()) and any(
+            client.hooks or client.plugin for client in self.clients
+        ):
+            path = Path(launcher.hook_path())
+            self._edit(SHARED, path, "launcher", partial(self._edit_whole, "launcher", script))
+            self.changes[path.resolve()].mode = 0o700
+        settings = Path(home.path(home.CONFIG_FILE))
+        if home.setting("AM_URL") and not git_would_track(settings):
+            self._edit(SHARED, settings, "settings", self._edit_settings)
+            self.changes[settings.resolve()].mode = 0o600
+
+    def _edit(self, client_name: str, path: Path, part: str, edit: Edit) -> None:
+        """Add one edit to a file's change. A file with any problem is left alone as a whole."""
+        change = self.changes.get(path.resolve())
+        try:
+            if change is None:
+                change = self.changes[path.resolve()] = FileChange(TextFile(path, None), "")
+                change.file = TextFile.read(path)
+                change.text = change.file.text
+            if change.problem:
+                raise Unsupported(change.problem)
+            change.text, finding = edit(change.text)
+        except Unsupported as error:
+            self.changes[path.resolve()].problem = str(error)
+            finding = Finding(part, [Drift.unsupported_config], problem=str(error))
+        else:
+            if finding and change.file.raw is None:
+                finding.drift = [Drift.missing_file]
+        if finding:
+            self.findings.append((client_name, path, finding))
+
+    def _edit_hooks(self, client: Client, hooks: Hooks, text: str) -> tuple[str, Finding | None]:
+        document, finding = JsonDocument(text), None
+        if self.removing:
+            handlers.remove(document, hooks)
+        else:
+            finding = handlers.install(document, hooks, "claude" if client.name == "vscode" else client.name)
+        return document.text, finding
+
+    def _edit_whole(self, part: str, expected: str, text: str) -> tuple[str, Finding | None]:
+        if text and launcher.SIGNATURE not in text:
+            raise Unsupported("AgentMail did not write it")
+        return ("", None) if self.removing else (expected, Finding(part, _stale_if(text != expected)))
+
+    def _edit_instructions(self, text: str) -> tuple[str, Finding | None]:
+        return (
+            (instructions.remove(text), None)
+            if self.removing
+            else instructions.install(text, self.server.toolset)
+        )
+
+    def _edit_settings(self, text: str) -> tuple[str, Finding | None]:
+        """Hooks reach a server elsewhere through config.env: an editor lacks this shell's variables."""
+        edited, saved = text, home.parse_config(text)[0]
+        for name, value in (("AM_URL", home.setting("AM_URL")), ("HTTP_BEARER_TOKEN", self.server.token)):
+            if saved.get(name) != value:
+                edited = re.sub(rf"(?mi)^[ \t]*(export )?{name}[ \t]*=.*\n?", "", edited)
+                edited += ("" if edited.endswith("\n") or not edited else "\n") + f"{name}={value}\n"
+        return edited, Finding("settings", _stale_if(edited != text))
+
+
+def _stale_if(differs: bool) -> list[Drift]:
+    return [Drift.stale_entry] if differs else []
+
+
+def make_plan(
+    names: list[str] | None = None,
+    project_dir: Path | None = None,
+    token: str | None = None,
+    toolset: Toolset | None = None,
+    *,
+    removing: bool = False,
+) -> Plan:
+    """Read only. With no `names`, the plan covers the clients that are installed."""
+    if names:
+        clients = [client for client in all_clients() if client.name in names]
+    else:
+        clients = [client for client in all_clients() if removing or client.is_installed()]
+    root = project_dir or checkout_root(str(Path.cwd()))
+    server = Server(home.server_url(), token or home.bearer_token() or HIDDEN, toolset)
+    return Plan(server, clients, Path(root).resolve() if root else None, removing)
+
+
+def client_drift(project_dir: Path | None = None) -> list[dict[str, Any]]:
+    """What `am setup run` would mend, as rows of `am setup status --json`. Changes nothing."""
+    return [row for row in make_plan(project_dir=project_dir).report() if row["drift"]]

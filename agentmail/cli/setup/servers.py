@@ -1,0 +1,190 @@
+"""AgentMail's entry among a client's MCP servers: finding it, judging it and writing it."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from agentmail.cli.setup.clients import Client
+from agentmail.cli.setup.documents import Document, Route
+from agentmail.cli.setup.drift import Drift, Finding
+from agentmail.hooks import launcher
+
+# Permission rules written for MCP Agent Mail name the server, so its name stays.
+NAME = "mcp-agent-mail"
+
+_OUR_NAME = re.compile(r"(mcp[-_])?agent[-_]mail", re.IGNORECASE)
+_OUR_PROGRAM = re.compile(r"(^|[\s/\\])mcp[-_]agent[-_]mail(\.exe|\.cli|\.server)?(\s|$)")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}|\{env:(\w+)\}|\$(\w+)")
+_URL_KEYS = ("url", "httpUrl", "serverUrl")
+_HTTP_KEYS = (
+    *_URL_KEYS,
+    "type",
+    "oauth",
+    "headers",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token_env_var",
+)
+_STDIO_KEYS = ("type", "command", "args", "cwd", "env", "environment", "env_vars", "envFile")
+
+
+class Toolset(StrEnum):
+    full = "full"
+    core = "core"
+    board = "board"
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    token: str
+    toolset: Toolset | None  # None: whichever an entry has now
+
+    def endpoint(self, toolset: Toolset) -> str:
+        return f"{self.url}/mcp/" + ("" if toolset is Toolset.full else f"{toolset}/")
+
+
+@dataclass(frozen=True)
+class ServerList:
+    """One list of MCP servers in one config file."""
+
+    client: Client
+    document: Document
+    route: Route
+    server: Server
+    tracked: bool  # Git would track the file, so it may hold no token
+
+    def our_names(self) -> list[str]:
+        entries = self.document.table(self.route)
+        names = [name for name in self.document.names(self.route) if self._is_ours(name, entries[name])]
+        return sorted(names, key=lambda name: name != NAME)
+
+    def install(self) -> Finding:
+        names = self.our_names()
+        name = names[0] if names else NAME
+        current = self.document.get((*self.route, name))
+        entry = current if isinstance(current, dict) else {}
+        expected = self._expected(entry)
+        drift = self._drift(entry, expected) if names else [Drift.missing_entry]
+        if len(names) > 1:
+            drift.append(Drift.duplicate_server_entries)
+        for other in set(names[1:]):
+            self.document.delete((*self.route, other))
+        self.document.put((*self.route, name), expected)
+        return Finding("server", drift, current, expected)
+
+    def remove(self) -> None:
+        if names := set(self.our_names()):
+            for name in names:
+                self.document.delete((*self.route, name))
+            self.document.prune(self.route)
+
+    def _is_ours(self, name: str, entry: object) -> bool:
+        if _OUR_NAME.fullmatch(name):
+            return True
+        # The board under a name of its own is a second toolset that the user chose, not a duplicate.
+        if not isinstance(entry, dict) or _toolset_of(entry) is Toolset.board:
+            return False
+        url = _url_of(entry).replace("//localhost:", "//127.0.0.1:") + "/"
+        ours = (f"{self.server.url}/mcp/", f"{self.server.url}/api/")
+        return url.startswith(ours) or bool(_OUR_PROGRAM.search(" ".join(_command_of(entry)[:4])))
+
+    def _expected(self, entry: dict[str, Any]) -> dict[str, Any]:
+        toolset = self.server.toolset or _toolset_of(entry)
+        by_variable = self._token_comes_from_a_variable(entry)
+        if self.tracked and not by_variable:
+            fields = self._bridge(entry, toolset)
+        else:
+            fields = self._http(entry, toolset, by_variable)
+        kept = {key: value for key, value in entry.items() if key not in (*_HTTP_KEYS, *_STDIO_KEYS)}
+        for key, least in self.client.least_timeouts.items():
+            if not isinstance(kept.get(key), int | float) or kept[key] < least:
+                kept[key] = least
+        return fields | kept
+
+    def _http(self, entry: dict[str, Any], toolset: Toolset, by_variable: bool) -> dict[str, Any]:
+        client = self.client
+        fields = {**client.http_fields, client.url_key: self.server.endpoint(toolset)}
+        variables = _object(entry, "env_http_headers")
+        headers = _object(entry, client.headers_key)
+        if not by_variable:
+            variables, headers = _without_authorization(variables), _without_authorization(headers)
+            headers["Authorization"] = f"Bearer {self.server.token}"
+        optional = {
+            client.headers_key: headers,
+            "env_http_headers": variables,
+            "bearer_token_env_var": by_variable and entry.get("bearer_token_env_var"),
+        }
+        return fields | {key: value for key, value in optional.items() if value}
+
+    def _bridge(self, entry: dict[str, Any], toolset: Toolset) -> dict[str, Any]:
+        """The stdio bridge finds the token for itself."""
+        program = launcher.installed_script("mcp-agent-mail")
+        on_path = shutil.which("mcp-agent-mail")
+        if on_path and Path(on_path).resolve() == Path(program).resolve():
+            program = "mcp-agent-mail"
+        arguments = [] if toolset is Toolset.full else ["--toolset", str(toolset)]
+        if self.client.name == "opencode":
+            fields, variables_key = {"command": [program, *arguments]}, "environment"
+        else:
+            fields, variables_key = {"command": program, "args": arguments}, "env"  # type: ignore[dict-item]
+        variables = {key: value for key, value in _object(entry, variables_key).items() if "TOKEN" not in key}
+        variables |= launcher.home_variable()
+        return self.client.stdio_fields | fields | ({variables_key: variables} if variables else {})
+
+    def _token_comes_from_a_variable(self, entry: dict[str, Any]) -> bool:
+        """Whether the entry names a variable that holds the right token, or has the client ask for it."""
+        header = _authorization(_object(entry, self.client.headers_key))
+        if isinstance(variable := entry.get("bearer_token_env_var"), str):
+            header = f"Bearer ${variable}"
+        elif variable := _authorization(_object(entry, "env_http_headers")):
+            header = f"${variable}"
+        elif self.client.name == "codex":
+            return False  # it expands nothing in http_headers
+        expanded = _VARIABLE.sub(lambda found: os.environ.get(found[found.lastindex or 0], ""), header)
+        return "${input:" in header or (expanded != header and expanded == f"Bearer {self.server.token}")
+
+    def _drift(self, entry: dict[str, Any], expected: dict[str, Any]) -> list[Drift]:
+        differing = {key for key in entry.keys() | expected.keys() if entry.get(key) != expected.get(key)}
+        timeouts = differing & self.client.least_timeouts.keys()
+        credentials = differing & {"headers", "http_headers", "env_http_headers", "bearer_token_env_var"}
+        connection = differing - timeouts - credentials
+        drift = []
+        if "command" in entry and connection:
+            drift.append(Drift.legacy_stdio)
+        elif "command" in expected and "command" not in entry:
+            drift.append(Drift.wrong_bearer_header)
+        else:
+            drift += [Drift.stale_http_path] if connection else []
+            drift += [Drift.wrong_bearer_header] if credentials else []
+        return drift + ([Drift.wrong_startup_timeout] if timeouts else [])
+
+
+def _object(entry: dict[str, Any], key: str) -> dict[str, Any]:
+    return dict(entry[key]) if isinstance(entry.get(key), dict) else {}
+
+
+def _authorization(headers: dict[str, Any]) -> str:
+    return next((str(value) for name, value in headers.items() if name.lower() == "authorization"), "")
+
+
+def _without_authorization(headers: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in headers.items() if name.lower() != "authorization"}
+
+
+def _url_of(entry: dict[str, Any]) -> str:
+    return next((str(entry[key]) for key in _URL_KEYS if key in entry), "")
+
+
+def _command_of(entry: dict[str, Any]) -> list[str]:
+    parts = (entry.get("command") or [], entry.get("args") or [])
+    return [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
+
+
+def _toolset_of(entry: dict[str, Any]) -> Toolset:
+    last_word = re.split("[/= ]", (_url_of(entry) or " ".join(_command_of(entry))).rstrip("/"))[-1]
+    return Toolset(last_word) if last_word in ("core", "board") else Toolset.full

@@ -1,0 +1,300 @@
+import json
+import os
+import pty
+import stat
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from agentmail.cli.commands.setup import app
+from agentmail.cli.setup.documents import JsonDocument
+from agentmail.cli.setup.plan import client_drift
+from tests.support.programs import git, make_checkout, need_program
+
+TOKEN = "s3cret-of-this-test"
+URL = "http://127.0.0.1:8765/mcp/"
+NAME = "mcp-agent-mail"
+GOOD = {"url": URL, "headers": {"Authorization": f"Bearer {TOKEN}"}}
+FOLDERS = [".claude", ".codex", ".gemini", ".cursor", ".config/opencode", ".config/Code/User"]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty home, no agent client on the PATH, and a project as the current folder."""
+    project = make_checkout(tmp_path / "project")
+    for folder in ("home", "bin"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "bin/git").symlink_to(need_program("git"))
+    monkeypatch.chdir(project)
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    for name, folder in {"HOME": "home", "AM_HOME": "am", "PATH": "bin"}.items():
+        monkeypatch.setenv(name, str(tmp_path / folder))
+    monkeypatch.setenv("HTTP_BEARER_TOKEN", TOKEN)
+    return tmp_path / "home"
+
+
+def setup(*arguments, code=0):
+    done = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
+    assert done.exit_code == code, done.output
+    assert TOKEN not in done.output
+    return done.output
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = content if isinstance(content, str) else json.dumps(content, indent=2)
+    path.write_bytes(text.encode())
+    return path
+
+
+def read(path):
+    text = path.read_text("utf-8-sig")
+    return tomllib.loads(text) if path.suffix == ".toml" else JsonDocument(text).data
+
+
+def snapshot(*folders):
+    files = (path for folder in folders for path in Path(folder).rglob("*"))
+    return {path: path.read_bytes() for path in files if path.is_file() and ".git" not in path.parts}
+
+
+def install_all_clients(home):
+    for folder in FOLDERS:
+        (home / folder).mkdir(parents=True, exist_ok=True)
+
+
+def drift_of(path, part="server"):
+    rows = json.loads(setup("status", "--json"))["parts"]
+    return [
+        label for row in rows if row["file"] == str(path) and row["part"] == part for label in row["drift"]
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="VS Code's folder differs")
+def test_each_client_gets_its_own_spelling(home):
+    install_all_clients(home)
+    setup("run", "--yes")
+    headers = GOOD["headers"]
+    assert read(home / ".claude.json")["mcpServers"][NAME] == {"type": "http", **GOOD}
+    assert read(home / ".gemini/settings.json")["mcpServers"][NAME] == {"httpUrl": URL, "headers": headers}
+    assert read(home / ".cursor/mcp.json")["mcpServers"][NAME] == GOOD
+    assert read(home / ".config/Code/User/mcp.json")["servers"][NAME] == {"type": "http", **GOOD}
+    opencode = read(home / ".config/opencode/opencode.json")["mcp"][NAME]
+    assert opencode == {"type": "remote", "oauth": False, "timeout": 60000, **GOOD}
+    codex = read(home / ".codex/config.toml")["mcp_servers"][NAME]
+    assert codex == {"url": URL, "http_headers": headers, "startup_timeout_sec": 30, "tool_timeout_sec": 660}
+
+    hook = str(home.parent / "am/bin/am-hook")
+    stop = read(home / ".claude/settings.json")["hooks"]["Stop"][0]["hooks"]
+    assert [(handler["command"], handler.get("asyncRewake")) for handler in stop] == [
+        (f"{hook} claude", None),
+        (f"{hook} claude --wake", True),
+    ]
+    assert read(home / ".gemini/settings.json")["hooks"]["AfterTool"][0]["hooks"][0]["timeout"] == 5000
+    cursor = read(home / ".cursor/hooks.json")
+    assert (cursor["version"], cursor["hooks"]["stop"][0]["command"]) == (1, f"{hook} cursor")
+    assert json.dumps(hook) in (home / ".config/opencode/plugins/agentmail.js").read_text()
+    assert "file_reservation_paths" in Path("AGENTS.md").read_text()
+    assert stat.S_IMODE((home / ".claude.json").stat().st_mode) == 0o600
+    assert client_drift() == []
+    assert setup("run") == "Nothing to change.\n"
+
+
+def test_clients_are_found_by_folder_or_by_program(home):
+    assert "No agent client was found" in setup("run", "--yes", code=1)
+    (home / ".cursor").mkdir()
+    write(home.parent / "bin/codex", "").chmod(0o755)
+    assert {row["client"] for row in client_drift()} == {"codex", "cursor", "all"}
+
+
+def test_status_and_dry_run_write_nothing_and_show_no_secret(home, monkeypatch):
+    monkeypatch.delenv("HTTP_BEARER_TOKEN")
+    servers = {
+        NAME: {"command": NAME, "args": ["--token", "hush1"], "env": {"HTTP_BEARER_TOKEN": "hush2"}},
+        "agent-mail": {
+            "url": "http://me:hush3@old/?token=hush4",
+            "headers": {"Authorization": "Bearer hush5"},
+        },
+        "other": {"env": {"API_KEY": "hush6", "DSN": "hush7"}},
+    }
+    for indent in (2, None):
+        write(home / ".cursor/mcp.json", json.dumps({"mcpServers": servers}, indent=indent))
+        before = snapshot(home.parent)
+        shown = setup("status") + setup("status", "--json") + setup("run", "--dry-run", "--token", TOKEN)
+        assert "hush" not in shown
+        assert "current" in shown and f'"url": "{URL}"' in shown and "+++ " in shown
+        assert snapshot(home.parent) == before
+
+
+def test_off_a_terminal_it_needs_yes(home):
+    (home / ".cursor").mkdir()
+    assert "--yes" in setup("run", code=2)
+    assert snapshot(home) == {}
+
+
+def test_run_then_remove_leaves_every_byte_as_it_was(home):
+    install_all_clients(home)
+    mine = '\ufeff// mine\n{\n\t"mcpServers": {\n\t\t"other": {"url": "http://x"}, // keep\n\t},\n}\n'
+    own_hook = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}, "model": "x"}
+    gemini = write(home / ".gemini/settings.json", mine.replace("\n", "\r\n"))
+    write(home / ".claude/settings.json", own_hook)
+    write(home / ".codex/config.toml", '# mine\r\nmodel = "x"\r\n')
+    write(Path("AGENTS.md").resolve(), "# Rules\r\n\r\nBe kind.")
+    before = snapshot(home, Path.cwd())
+
+    backups = json.loads(setup("run", "--yes", "--json"))["backups"]
+    changed = gemini.read_bytes().decode()
+    assert changed.startswith("\ufeff// mine\r\n") and '"other": {"url": "http://x"}, // keep\r\n' in changed
+    assert "\n" not in changed.replace("\r\n", "")
+    assert read(home / ".claude/settings.json")["hooks"]["Stop"][0] == own_hook["hooks"]["Stop"][0]
+    assert sorted(snapshot(backups).values()) == sorted(before.values())
+
+    setup("remove", "--yes")
+    assert snapshot(home, Path.cwd()) == before
+
+
+@pytest.mark.parametrize(
+    ("servers", "labels"),
+    [
+        ({"other": {"url": "http://x"}, "agentmail": {"url": "https://mail.example/mcp"}}, ["missing_entry"]),
+        (
+            {NAME: {"command": "python", "args": ["-m", "mcp_agent_mail.cli", "serve-stdio"]}},
+            ["legacy_stdio"],
+        ),
+        ({"mail": {"command": "/bin/mcp-agent-mail"}}, ["legacy_stdio"]),
+        ({NAME: {**GOOD, "url": "http://127.0.0.1:8765/api/"}}, ["stale_http_path"]),
+        ({NAME: {**GOOD, "headers": {"authorization": "Bearer old"}}}, ["wrong_bearer_header"]),
+        ({NAME: {**GOOD, "headers": {"Authorization": "Bearer ${env:UNSET}"}}}, ["wrong_bearer_header"]),
+        ({"mail": {"url": "http://localhost:8765/mcp"}}, ["stale_http_path", "wrong_bearer_header"]),
+        ({NAME: GOOD, "mcp_agent_mail": GOOD}, ["duplicate_server_entries"]),
+        ({NAME: {**GOOD, "url": URL + "core/"}, "board": {**GOOD, "url": URL + "board/"}}, []),
+        ({NAME: {**GOOD, "headers": {"Authorization": "Bearer ${env:HTTP_BEARER_TOKEN}"}}}, []),
+    ],
+)
+def test_drift_is_labelled_and_mended(home, servers, labels):
+    config = write(home / ".cursor/mcp.json", {"mcpServers": servers})
+    assert drift_of(config) == labels
+    setup("run", "--yes")
+    assert drift_of(config) == []
+    after = read(config)["mcpServers"]
+    assert all(after[name] == servers[name] for name in ("other", "agentmail", "board") if name in servers)
+    assert (after == servers) == (not labels)
+
+
+def test_a_missing_file_and_a_key_written_twice(home):
+    (home / ".cursor").mkdir()
+    config = home / ".cursor/mcp.json"
+    assert drift_of(config) == ["missing_file"]
+    write(config, f'{{"mcpServers": {{"{NAME}": {{}}, "{NAME}": {json.dumps(GOOD)}}}}}')
+    assert drift_of(config) == ["duplicate_server_entries"]
+    setup("run", "--yes")
+    assert config.read_text().count(NAME) == 1 and read(config)["mcpServers"][NAME] == GOOD
+
+
+def test_a_short_timeout_is_raised_and_the_users_settings_stay(home):
+    config = write(
+        home / ".codex/config.toml",
+        f'[mcp_servers.mcp_agent_mail]\nurl = "{URL}"  # local\nbearer_token_env_var = "HTTP_BEARER_TOKEN"\n'
+        'startup_timeout_sec = 5\ntool_timeout_sec = 900\nenabled_tools = ["whois"]\n',
+    )
+    before = config.read_text()
+    assert drift_of(config) == ["wrong_startup_timeout"]
+    setup("run", "--yes")
+    assert config.read_text() == before.replace("= 5", "= 30")
+
+
+@pytest.mark.parametrize(
+    "text", ['{"mcpServers": {', "[]", '{"mcpServers": []}', '{"hooks": {"AfterTool": 1}}']
+)
+def test_a_file_that_cannot_be_parsed_is_left_alone_and_named(home, text):
+    config = write(home / ".gemini/settings.json", text)
+    (home / ".cursor").mkdir()
+    assert drift_of(config, "hooks") == ["unsupported_config"]
+    assert "Left ~/.gemini/settings.json alone" in setup("run", "--yes", code=1)
+    assert config.read_text() == text
+    assert read(home / ".cursor/mcp.json")["mcpServers"][NAME] == GOOD
+
+
+def test_no_token_goes_where_git_would_track_it(home):
+    dotfiles = home.parent / "dotfiles"
+    git(home.parent, "init", "-q", "dotfiles")
+    (home / ".cursor").mkdir()
+    (home / ".cursor/mcp.json").symlink_to(write(dotfiles / "cursor.json", {}))
+    (home / ".claude").mkdir()
+    shared = write(Path(".mcp.json").resolve(), {"mcpServers": {NAME: {"type": "http", **GOOD}}})
+    ignored = write(Path(".cursor/mcp.json").resolve(), {"mcpServers": {NAME: {"url": "http://old"}}})
+    write(Path(".gitignore"), ".cursor/\n")
+    assert drift_of(shared) == ["wrong_bearer_header"]
+
+    setup("run", "--yes", "--toolset", "core")
+    for path in (shared, dotfiles / "cursor.json"):
+        entry = read(path)["mcpServers"][NAME]
+        assert TOKEN not in path.read_text()
+        assert (Path(entry["command"]).name, entry["args"]) == (NAME, ["--toolset", "core"])
+    assert (home / ".cursor/mcp.json").is_symlink()
+    assert read(ignored)["mcpServers"][NAME] == {**GOOD, "url": URL + "core/"}
+    assert client_drift() == []
+
+
+def test_claude_codes_entry_for_one_project_is_mended_too(home):
+    project = str(Path.cwd())
+    config = write(
+        home / ".claude.json", {"projects": {project: {"mcpServers": {NAME: {"url": "http://old"}}}}}
+    )
+    setup("run", "--yes")
+    assert read(config)["projects"][project]["mcpServers"][NAME] == {"type": "http", **GOOD}
+
+
+def test_hooks_of_an_earlier_install_are_replaced_beside_the_users(home):
+    mine = {"type": "command", "command": "lint"}
+    old = {"type": "command", "command": "'/old place/am-hook' claude"}
+    settings = write(home / ".claude/settings.json", {"hooks": {"PostToolUse": [{"hooks": [old, mine]}]}})
+    assert drift_of(settings, "hooks") == ["stale_entry"]
+    setup("run", "--yes")
+    assert "/old place" not in settings.read_text()
+    assert read(settings)["hooks"]["PostToolUse"][0] == {"hooks": [mine]}
+
+
+def test_removing_one_client_keeps_what_the_others_use(home):
+    install_all_clients(home)
+    setup("run", "--yes")
+    setup("remove", "vscode", "cursor", "--yes")
+    assert {row["client"] for row in client_drift()} == {"vscode", "cursor"}
+
+
+def test_project_dir_gets_the_block_and_broken_marks_are_not_guessed_at(home, tmp_path):
+    other = write(tmp_path / "other/AGENTS.md", "# Mine\n")
+    setup("run", "cursor", "--yes", "--project-dir", str(other.parent), "--toolset", "board")
+    assert "claim_files" in other.read_text() and not Path("AGENTS.md").exists()
+    broken = other.read_text().replace("<!-- agentmail:end -->", "More of mine")
+    other.write_text(broken)
+    assert "agentmail:end" in setup("remove", "--yes", "--project-dir", str(other.parent), code=1)
+    assert other.read_text() == broken
+
+
+def test_a_server_elsewhere_is_saved_for_the_hooks(home, monkeypatch):
+    monkeypatch.delenv("HTTP_BEARER_TOKEN")
+    monkeypatch.setenv("AM_URL", "https://mail.example")
+    assert "--token" in setup("run", "cursor", "--yes", code=2)
+    settings = write(home.parent / "am/config.env", "# mine\nAM_URL=http://old")
+    setup("run", "cursor", "--yes", "--token", TOKEN)
+    assert settings.read_text() == f"# mine\nAM_URL=https://mail.example\nHTTP_BEARER_TOKEN={TOKEN}\n"
+    assert read(home / ".cursor/mcp.json")["mcpServers"][NAME]["url"] == "https://mail.example/mcp/"
+
+
+@pytest.mark.parametrize(("answer", "written"), [(b"y\n", True), (b"n\n", False)])
+def test_set_up_is_offered_once(home, answer, written):
+    (home / ".cursor").mkdir()
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, answer)
+    twice = "from agentmail.cli.setup.offer import offer_setup_once as offer; offer(); offer()"
+    subprocess.run([sys.executable, "-c", twice], stdin=terminal, stdout=terminal, check=True, timeout=120)
+    shown = os.read(keyboard, 65536).decode()
+    os.close(keyboard)
+    os.close(terminal)
+    assert shown.count("Go ahead?") == 1
+    assert (home / ".cursor/mcp.json").exists() == written
