@@ -5,6 +5,7 @@ MIB = 1024 * KIB
 
 REQUEST_BYTES = 16 * MIB
 JSON_DEPTH = 64
+JSON_ITEMS = 1_100_000  # room for a body of nothing but commas
 BODY_BYTES = 1 * MIB
 SUBJECT_CHARS = 1_000
 LABEL_CHARS = 256

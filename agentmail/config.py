@@ -1,0 +1,121 @@
+"""Settings. Each area declares its own as a subclass of `Config`; a field `foo_bar` is `FOO_BAR`."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal, Self, cast
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from agentmail import home
+from agentmail.mailbox.kernel.errors import Invalid, quoted
+
+_loaded: dict[type["Config"], "Config"] = {}
+
+
+class Config(BaseModel):
+    """Values from `config.env` and the environment, which wins. Every field has a description."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def get(cls) -> Self:
+        if cls not in _loaded:
+            _loaded[cls] = cls._read()
+        return cast(Self, _loaded[cls])
+
+    @classmethod
+    def _read(cls) -> Self:
+        stored = stored_settings()
+        given = {
+            field: value
+            for field in cls.model_fields
+            if (value := os.environ.get(field.upper(), "").strip() or stored.get(field.upper()))
+        }
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise _bad_setting(error.errors()[0], cls) from None
+
+
+def _bad_setting(problem: Any, group: type[Config]) -> Invalid:
+    cause = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        return Invalid("CONFIGURATION_ERROR", f"{cause}.")
+    name = problem["loc"][0].upper()
+    value = f"={quoted(problem['input'])}" if group.model_fields[problem["loc"][0]].repr else ""
+    where = "the environment" if os.environ.get(name, "").strip() else home.path(home.CONFIG_FILE)
+    return Invalid("CONFIGURATION_ERROR", f"Bad setting {name}{value}: {cause}. Correct it in {where}.")
+
+
+def stored_settings() -> dict[str, str]:
+    values, unreadable = home.parse_config(home.read_text(home.CONFIG_FILE))
+    if unreadable:
+        raise Invalid(
+            "CONFIGURATION_ERROR",
+            f"Line {unreadable[0]} of {home.path(home.CONFIG_FILE)} is not NAME=value. "
+            "Correct it, or start it with #.",
+        )
+    return values
+
+
+def groups() -> list[type[Config]]:
+    return Config.__subclasses__()
+
+
+def check_all() -> None:
+    for group in groups():
+        group.get()
+
+
+def reload() -> None:
+    _loaded.clear()
+
+
+class Storage(Config):
+    """Storage"""
+
+    storage_root: Path = Field(
+        default_factory=lambda: Path(home.path("archive")),
+        description="Folder of the Git archives. Default: `archive` in `AM_HOME`.",
+    )
+    am_database_url: str = Field(
+        default="",
+        repr=False,
+        description="`postgresql://user:password@host/name`. Default: SQLite in `AM_HOME`.",
+    )
+
+    @field_validator("storage_root")
+    @classmethod
+    def _anchor(cls, folder: Path) -> Path:
+        # A relative path must not depend on where the server happened to be started.
+        return Path(home.folder()) / folder.expanduser()
+
+    @field_validator("am_database_url")
+    @classmethod
+    def _known_database(cls, url: str) -> str:
+        if not url.startswith(("postgres://", "postgresql://", "sqlite:///")):
+            raise ValueError("it must start with postgresql:// or sqlite:///")
+        return url
+
+
+class Http(Config):
+    """Serving"""
+
+    http_host: str = Field(default=home.DEFAULT_HOST, description="Address to listen on.")
+    http_port: int = Field(default=home.DEFAULT_PORT, ge=0, le=65535, description="Port; 0 takes a free one.")
+    http_path: str = Field(
+        default="/mcp/", pattern=r"^[\w./-]+$", description="One more path that serves every MCP tool."
+    )
+    am_public_url: str = Field(
+        default="",
+        pattern=r"^https?://[^/\s@]+/?$",
+        description="The address behind a proxy. Adds an allowed host, and ends every privilege of loopback.",
+    )
+    am_log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="warning", description="How much the server logs, on stderr."
+    )
+
+    @field_validator("am_log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: str) -> str:
+        return level.lower()

@@ -1,0 +1,97 @@
+"""Django's settings. What users can set is in `config.py` and each app's `config.py`."""
+
+from pathlib import Path
+
+import django_stubs_ext
+
+from agentmail import home
+from agentmail.config import Http, Storage
+from agentmail.database import database_settings
+from agentmail.mailbox.kernel import limits
+
+django_stubs_ext.monkeypatch()
+
+_HERE = Path(__file__).resolve().parent
+_BASE = _HERE if (_HERE / "templates").is_dir() else _HERE.parent
+_public_url = Http.get().am_public_url.rstrip("/")
+
+home.create_folder()
+SECRET_KEY = home.setting("AM_SECRET_KEY") or home.ensure_secret("secret.key")
+DEBUG = False
+# serve/gate.py checks Host and Origin for every door, Django's included.
+ALLOWED_HOSTS = ["*"]
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "django_q",
+    "ninja",
+    "agentmail.mailbox.apps.MailboxConfig",
+]
+
+# For the portal. MCP and REST pass through none of it.
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+ROOT_URLCONF = "agentmail.urls"
+ASGI_APPLICATION = "agentmail.asgi.application"
+DATABASES = {"default": database_settings(Storage.get().am_database_url)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
+TIME_ZONE = "UTC"
+USE_TZ = True
+USE_I18N = False
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_BASE / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_BASE / "static"]
+WHITENOISE_USE_FINDERS = True
+
+# Cookies ignore ports, so these names keep clear of the user's own Django project on localhost.
+SESSION_COOKIE_NAME = "agentmail_session"
+CSRF_COOKIE_NAME = "agentmail_csrf"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public_url.startswith("https:")
+CSRF_TRUSTED_ORIGINS = [_public_url] if _public_url else []
+
+Q_CLUSTER = {"name": "agentmail", "orm": "default", "workers": 1, "timeout": 600, "retry": 660}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "agentmail": {"level": Http.get().am_log_level.upper()},
+        # A refused request is the caller's news, not the operator's.
+        "django.request": {"level": "ERROR"},
+    },
+}

@@ -1,0 +1,68 @@
+"""Who is calling, and what they may do."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from enum import IntEnum
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.errors import Forbidden
+
+
+class Right(IntEnum):
+    """Each includes the ones before it."""
+
+    READ = 1
+    ACT = 2
+    OVERSEE = 3
+    MODERATE = 4
+
+
+_REFUSALS = {
+    Right.ACT: "This credential can only read. Ask an overseer for a key that may write.",
+    Right.OVERSEE: "Only an overseer may do this. Use the portal (`am open`) or an overseer's key.",
+    Right.MODERATE: "Only a moderator may do this. Use the portal (`am open`) or a moderator's key.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    name: str
+    """For the record of who did what: a user's name, or a key's."""
+    right: Right
+    project_ids: frozenset[int] | None = None
+    """The projects that it may reach; None means all."""
+    human: bool = False
+    """A person, who sees bcc, needs no agent's token, and whose calls are no agent's activity."""
+    local: bool = False
+    """On the server's machine, so that its paths are the server's paths."""
+    agent_token: str | None = None
+    window: str | None = None
+    idempotency_key: str | None = None
+    result_bytes: int = limits.REQUEST_BYTES
+    """Where a list with bodies stops, unless the call says otherwise."""
+
+    def require(self, right: Right) -> None:
+        if self.right < right:
+            raise Forbidden("FORBIDDEN", _REFUSALS[right], needs=right.name.lower())
+
+    def require_all_projects(self, to: str) -> None:
+        if self.project_ids is not None:
+            raise Forbidden(
+                "FORBIDDEN", f"This key is limited to some projects, so it cannot {to}. Ask an overseer."
+            )
+
+    def reaches(self, project_id: int) -> bool:
+        return self.project_ids is None or project_id in self.project_ids
+
+
+SYSTEM = Caller("system", Right.MODERATE, human=True, local=True)
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def hash_token(token: str) -> str:
+    """Tokens are long and random, so a fast hash is enough."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

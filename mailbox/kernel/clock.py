@@ -1,0 +1,33 @@
+"""The one clock. Rules ask it for the time, so that tests and simulations can set it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import overload
+
+_sources: list[Callable[[], datetime]] = [lambda: datetime.now(UTC)]
+
+
+def now() -> datetime:
+    return _sources[-1]()
+
+
+@contextmanager
+def replaced_by(source: Callable[[], datetime]) -> Iterator[None]:
+    _sources.append(source)
+    try:
+        yield
+    finally:
+        _sources.pop()
+
+
+@overload
+def stamp(moment: datetime) -> str: ...
+@overload
+def stamp(moment: datetime | None) -> str | None: ...
+def stamp(moment: datetime | None) -> str | None:
+    """A time as results show it. Always with microseconds, so that the texts sort like the times."""
+    if moment is None:
+        return None
+    text = moment.isoformat(timespec="microseconds")
+    return text if moment.tzinfo else text + "+00:00"  # SQLite's rows hold UTC with no zone

@@ -1,0 +1,136 @@
+"""Argument types. All leniency toward what language models send lives here and in `signatures.py`."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+
+from agentmail.mailbox.kernel import clock, limits
+from agentmail.mailbox.kernel.errors import Invalid, TooLarge, quoted
+
+
+def about(text: str) -> Any:
+    """An argument's description. Every client reads it in every session, so add one only where it helps."""
+    return Field(description=text)
+
+
+def any_case(**synonyms: str) -> BeforeValidator:
+    """For a `Literal` of lower-case words."""
+
+    def lower(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        word = value.strip().lower()
+        return synonyms.get(word, word)
+
+    return BeforeValidator(lower)
+
+
+def as_list(value: Any) -> Any:
+    """One item, or a list written out as JSON, stands for a list. `[id].tsx` is one item."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return [value]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _split_commas(value: Any) -> Any:
+    """For items that hold no comma themselves. An address with a path in it might."""
+    items = []
+    for item in as_list(value):
+        plain = isinstance(item, str) and "/" not in item and "\\" not in item
+        items += [part.strip() for part in re.split("[,，、]", item) if part.strip()] if plain else [item]
+    return items
+
+
+def _not_a_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+def _unprefixed(value: Any) -> Any:
+    return value.strip().removeprefix("#") if isinstance(value, str) else _not_a_boolean(value)
+
+
+_SPAN = re.compile(r"-?(\d{1,9}(?:\.\d+)?)\s*(s|m|h|d|w)(?:\s+ago)?", re.IGNORECASE)
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def instant(value: Any) -> datetime:
+    """ISO 8601 (UTC if it names no zone), a date, epoch seconds, or a time ago such as `90m`."""
+    text = value.isoformat() if isinstance(value, datetime) else str(value).strip()
+    try:
+        if span := _SPAN.fullmatch(text):
+            return clock.now() - timedelta(**{_UNITS[span[2].lower()]: float(span[1])})
+        if re.fullmatch(r"\d+(\.\d+)?", text):
+            return datetime.fromtimestamp(float(text), UTC)
+        # In a query string, the zone's + arrives as a space.
+        moment = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:\d\d)$", r"\1+\2", text.upper()))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        raise Invalid(
+            "INVALID_TIMESTAMP",
+            f"{quoted(value)} is not a time. Use ISO 8601 (2026-01-31T09:00:00Z), epoch seconds, or 90m.",
+        ) from None
+
+
+def _matching(pattern: str, code: str, rule: str) -> Callable[[str], str]:
+    shape = re.compile(pattern)
+
+    def check(text: str) -> str:
+        if not shape.fullmatch(text := text.strip()):
+            raise Invalid(code, f"{quoted(text)} is not valid. Use {rule}.")
+        return text
+
+    return check
+
+
+def _page_size(limit: int) -> int:
+    if not 1 <= limit <= limits.PAGE_ITEMS:
+        raise Invalid("INVALID_LIMIT", f"{quoted(limit)} is out of range. Use 1 to {limits.PAGE_ITEMS}.")
+    return limit
+
+
+def _body(text: str) -> str:
+    if (size := len(text.encode())) > limits.BODY_BYTES:
+        raise TooLarge(
+            "TOO_LARGE",
+            f"It has {size} bytes, and the limit is {limits.BODY_BYTES}. Attach the long part as a file.",
+        )
+    return text
+
+
+_NUMBER = BeforeValidator(_not_a_boolean)
+_THREAD_RULE = "1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit"
+
+ProjectKey = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.PATH_CHARS)]
+AgentName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
+Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.LABEL_CHARS)]
+Note = Annotated[str, StringConstraints(max_length=limits.NOTE_CHARS)]
+Subject = Annotated[str, StringConstraints(max_length=limits.SUBJECT_CHARS)]
+Body = Annotated[str, AfterValidator(_body)]
+PathText = Annotated[str, StringConstraints(max_length=limits.PATH_CHARS)]
+ThreadId = Annotated[
+    str, AfterValidator(_matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", "INVALID_THREAD_ID", _THREAD_RULE))
+]
+Topic = Annotated[
+    str, AfterValidator(_matching(r"[A-Za-z0-9_-]{1,64}", "INVALID_TOPIC", "1 to 64 letters, digits, '_' or '-'"))
+]
+Importance = Annotated[Literal["low", "normal", "high", "urgent"], any_case(critical="urgent", medium="normal")]
+Instant = Annotated[datetime, BeforeValidator(instant)]
+Id = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_unprefixed)]
+Count = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
+Limit = Annotated[int, _NUMBER, AfterValidator(_page_size)]
+MaxBytes = Annotated[int, Field(ge=1, le=limits.REQUEST_BYTES), _NUMBER]
+Ttl = Annotated[int, Field(ge=1, le=limits.TTL_SECONDS), _NUMBER]
+WaitSeconds = Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS), _NUMBER]
+Days = Annotated[float, Field(ge=0, le=36_500), _NUMBER]
+StrList = Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), BeforeValidator(as_list)]
+NameList = Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_split_commas)]
+IdList = Annotated[list[Id], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_split_commas)]

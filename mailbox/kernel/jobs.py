@@ -1,0 +1,32 @@
+"""What the worker does, and how often. A job that never runs delays things, and falsifies nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+F = TypeVar("F", bound=Callable[[], object])
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    run: Callable[[], object]
+    every: float
+    needed: Callable[[], bool]
+
+
+JOBS: dict[str, Job] = {}
+
+
+def job(*, every: float, needed: Callable[[], bool] = lambda: True) -> Callable[[F], F]:
+    """Have the worker call this every `every` seconds, whenever the cheap read `needed` says yes.
+
+    Jobs share the worker with the archive: do a second or so of work, and leave the rest for the next call.
+    """
+
+    def register(function: F) -> F:
+        name = f"{function.__module__}.{function.__name__}"
+        JOBS[name] = Job(name, function, every, needed)
+        return function
+
+    return register

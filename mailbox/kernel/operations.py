@@ -1,0 +1,135 @@
+"""An operation is declared once. The MCP tool, the REST route and the reference are made from that."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial, wraps
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import NotFound, did_you_mean, near_names, quoted
+from agentmail.mailbox.kernel.inputs import Label, any_case
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.signatures import Signature, is_blank, parse_value
+from agentmail.mailbox.kernel.threads import Lane
+
+F = TypeVar("F", bound=Callable[..., Any])
+Toolset = Literal["mail", "core", "board"]
+Format = Annotated[Literal["json", "toon"], any_case()]
+
+TOKEN_ARGUMENTS = ("sender_token", "registration_token")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A call whose arguments have been checked."""
+
+    run: Callable[[], Any]
+    lane: Lane
+    format: str
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    function: Callable[..., Any]
+    signature: Signature
+    right: Right
+    toolsets: tuple[Toolset, ...] = ()
+    lane: Lane | Callable[[Json], Lane] = Lane.READ
+    idempotent: bool = False
+    destructive: bool = False
+    shows_token: str | None = None
+
+    @property
+    def description(self) -> str:
+        """The docstring's first paragraph, which is all that MCP clients are sent."""
+        return " ".join(self.manual.partition("\n\n")[0].split())
+
+    @property
+    def manual(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    def schema(self) -> Json:
+        schema = self.signature.schema()
+        if self.shows_token:
+            schema["properties"][self.shows_token] = {"type": "string"}
+        return schema
+
+    def prepare(self, caller: Caller, given: Mapping[str, Any]) -> Prepared:
+        """Every operation also takes `format` and an agent's token, though its schema lists neither."""
+        caller.require(self.right)
+        given = dict(given)
+        format = given.pop("format", None)
+        for name in TOKEN_ARGUMENTS:
+            if not is_blank(token := given.pop(name, None)):
+                caller = replace(caller, agent_token=parse_value(name, Label, token))
+        arguments = self.signature.parse(given)
+        return Prepared(
+            partial(self.function, caller, **arguments),
+            self.lane if isinstance(self.lane, Lane) else self.lane(arguments),
+            "json" if is_blank(format) else parse_value("format", Format, format),
+        )
+
+
+OPERATIONS: dict[str, Operation] = {}
+RESOURCES: dict[str, Operation] = {}
+"""By URI template without the scheme, such as `inbox/{agent}`."""
+
+
+def _requiring(right: Right, function: F) -> F:
+    @wraps(function)
+    def checked(caller: Caller, **arguments: Any) -> Any:
+        caller.require(right)
+        return function(caller, **arguments)
+
+    return cast(F, checked)
+
+
+def operation(
+    right: Right,
+    *toolsets: Toolset,
+    name: str | None = None,
+    lane: Lane | Callable[[Json], Lane] | None = None,
+    idempotent: bool = False,
+    destructive: bool = False,
+    shows_token: str | None = None,
+) -> Callable[[F], F]:
+    """Offer `function(caller, *, ...)` as `POST /api/v1/tools/<name>`, and as an MCP tool in `toolsets`.
+
+    A `@transactional` function starts on the writer thread and any other on a reader, unless `lane` differs.
+    """
+
+    def register(function: F) -> F:
+        known_as = name or function.__name__
+        assert known_as not in OPERATIONS, f"two operations are named {known_as}"
+        usual = Lane.WRITE if getattr(function, "is_write", False) else Lane.READ
+        OPERATIONS[known_as] = Operation(
+            *(known_as, function, Signature(known_as, function), right, toolsets, lane or usual),
+            *(idempotent, destructive, shows_token),
+        )
+        return _requiring(right, function)
+
+    return register
+
+
+def resource(template: str, *, lane: Lane = Lane.READ) -> Callable[[F], F]:
+    """Offer a read as `resource://<template>`. Arguments that the template lacks come from the query."""
+
+    def register(function: F) -> F:
+        signature = Signature(f"resource://{template}", function)
+        RESOURCES[template] = Operation(function.__name__, function, signature, Right.READ, lane=lane)
+        return function
+
+    return register
+
+
+def find_operation(name: str, among: Mapping[str, Operation] = OPERATIONS) -> Operation:
+    if name not in among:
+        near = near_names(name, among)
+        raise NotFound(
+            "UNKNOWN_TOOL",
+            f"Tool {quoted(name)} not found.{did_you_mean(near)} List the tools to see what there is.",
+            near=near,
+        )
+    return among[name]

@@ -1,0 +1,41 @@
+"""What an operation may return, besides a JSON object, a list or a text."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class Page(list[Json]):
+    """A list that may have stopped early. `next_step` then says how to go on."""
+
+    def __init__(self, items: Iterable[Json] = (), next_step: str | None = None) -> None:
+        super().__init__(items)
+        self.next_step = next_step
+
+
+class Hits(Page):
+    """A list that shows as `{"result": [...]}` in text too, as classic searches do."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """No answer yet. The door parks the call, which then holds no thread and no connection."""
+
+    project_id: int
+    agent_id: int
+    seconds: float
+    attempt: Callable[[], Any]
+    """Run on a reader thread after each event that wakes the agent. None means: go on waiting."""
+    give_up: Callable[[], Any]
+    """The answer when time is up."""
+
+
+def structured(result: Any) -> Json:
+    """A result as one JSON object."""
+    if isinstance(result, dict):
+        return result
+    if isinstance(result, Page) and result.next_step:
+        return {"result": result, "has_more": True}
+    return {"result": result}

@@ -1,0 +1,101 @@
+"""A function's keyword arguments as a parser and as a JSON schema."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from agentmail.mailbox.kernel.errors import AgentMailError, Invalid, did_you_mean, near_names, quoted
+from agentmail.mailbox.kernel.plain import check_plain
+from agentmail.mailbox.kernel.results import Json
+
+_LENIENT = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation, config=_LENIENT)
+
+
+def parse_value(name: str, annotation: Any, value: Any) -> Any:
+    """One argument, checked and converted. For doors that do not go through an operation, too."""
+    check_plain(value, name)
+    try:
+        parsed = _adapter(annotation).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ").replace(" after validation", "")
+        inner = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
+        raise Invalid(
+            "INVALID_ARGUMENT",
+            f"{name}{inner[:80]}: {cause}; got {quoted(problem['input'])}. Correct it and call again.",
+            argument=name,
+        ) from None
+    except AgentMailError as error:
+        raise type(error)(error.code, f"{name}: {error.message}", argument=name, **error.data) from None
+    if isinstance(parsed, list):
+        check_plain(parsed, name)  # a list written out as JSON may have held escapes
+    return parsed
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or value in ("", [])
+
+
+class Signature:
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name = name
+        self._function = function
+        parameters = inspect.signature(function).parameters.values()
+        self.defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+        self.required = [name for name, default in self.defaults.items() if default is inspect.Parameter.empty]
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        return get_type_hints(self._function, include_extras=True)
+
+    def parse(self, given: Mapping[str, Any]) -> Json:
+        for name in given:
+            if name not in self.defaults:
+                raise Invalid(
+                    "INVALID_ARGUMENT",
+                    f"{self.name} has no argument {quoted(name)}.{did_you_mean(near_names(name, self.defaults))} "
+                    f"It takes: {', '.join(self.defaults) or 'nothing'}.",
+                    argument=quoted(name)[1:-1],
+                )
+        if missing := [name for name in self.required if given.get(name) is None]:
+            raise Invalid(
+                "MISSING_FIELD", f"{self.name} needs {', '.join(missing)}. Add and call again.", missing=missing
+            )
+        return {
+            name: parse_value(name, self.types[name], value)
+            for name, value in given.items()
+            if name in self.required or not is_blank(value)
+        }
+
+    def schema(self) -> Json:
+        """In the plainest JSON Schema, which the strictest client accepts."""
+        properties = {}
+        for name, default in self.defaults.items():
+            full = _adapter(self.types[name]).json_schema()
+            properties[name] = _plain_schema(full, full.get("$defs", {}))
+            if name not in self.required and default:
+                properties[name]["default"] = default
+        return {"type": "object", "properties": properties} | ({"required": self.required} if self.required else {})
+
+
+def _plain_schema(schema: Json, definitions: Json) -> Json:
+    if "$ref" in schema:
+        target = definitions[schema["$ref"].rpartition("/")[2]]
+        schema = {key: value for key, value in target.items() if key != "description"} | schema
+    if choices := schema.get("anyOf"):
+        (only,) = (choice for choice in choices if choice.get("type") != "null")
+        schema = _plain_schema(only, definitions) | schema
+    plain = {key: schema[key] for key in ("type", "enum", "description", "required") if key in schema}
+    if "items" in schema:
+        plain["items"] = _plain_schema(schema["items"], definitions)
+    if "properties" in schema:
+        plain["properties"] = {k: _plain_schema(v, definitions) for k, v in schema["properties"].items()}
+    return plain

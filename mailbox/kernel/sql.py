@@ -1,0 +1,105 @@
+"""Portable SQL for the hot calls, where the ORM would cost more than the rest of the call."""
+
+import json
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any, TypeVar
+
+from django.db import connections, models
+
+M = TypeVar("M", bound=models.Model)
+Row = tuple[Any, ...]
+
+
+@cache
+def is_sqlite() -> bool:
+    return connections["default"].vendor == "sqlite"
+
+
+def _adapt(values: Sequence[Any]) -> Sequence[Any]:
+    if not is_sqlite():
+        return values
+    return [str(v.astimezone(UTC).replace(tzinfo=None)) if isinstance(v, datetime) else v for v in values]
+
+
+def rows(statement: str, *values: Any) -> list[Row]:
+    """Times come back naive from SQLite: pass them through `aware` or `clock.stamp`."""
+    with connections["default"].cursor() as cursor:
+        cursor.execute(statement, _adapt(values))
+        return cursor.fetchall()
+
+
+def run(statement: str, *values: Any) -> int:
+    """The number of rows changed."""
+    with connections["default"].cursor() as cursor:
+        cursor.execute(statement, _adapt(values))
+        return int(cursor.rowcount)
+
+
+def marks(values: Sequence[Any]) -> str:
+    """Placeholders for `IN (...)`."""
+    return ", ".join(["%s"] * len(values))
+
+
+def aware(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+@cache
+def columns(model: type[models.Model], alias: str = "") -> str:
+    """Every column, in the order that `instances` expects."""
+    prefix = f"{alias}." if alias else ""
+    return ", ".join(f'{prefix}"{field.column}"' for field in model._meta.concrete_fields)
+
+
+@cache
+def _readers(model: type[models.Model]) -> list[tuple[int, Callable[[Any], Any]]]:
+    by_type: dict[str, Callable[[Any], Any]] = {"DateTimeField": aware, "JSONField": json.loads}
+    kinds = [field.get_internal_type() for field in model._meta.concrete_fields]
+    return [(index, by_type[kind]) for index, kind in enumerate(kinds) if kind in by_type]
+
+
+def instances(model: type[M], statement: str, *values: Any) -> list[M]:
+    """Models from a statement that selects `columns(model)`."""
+    found = []
+    for row in rows(statement, *values):
+        fields = list(row)
+        for index, read in _readers(model):
+            if fields[index] is not None:
+                fields[index] = read(fields[index])
+        instance = model(*fields)
+        instance._state.adding, instance._state.db = False, "default"
+        found.append(instance)
+    return found
+
+
+@cache
+def _insertion(model: type[models.Model]) -> tuple[str, list[tuple[str, bool]]]:
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    names = ", ".join(f'"{field.column}"' for field in fields)
+    statement = f'INSERT INTO "{model._meta.db_table}" ({names}) VALUES ({marks(fields)})'
+    return statement, [(field.attname, isinstance(field, models.JSONField)) for field in fields]
+
+
+def _values(instance: models.Model, fields: list[tuple[str, bool]]) -> Sequence[Any]:
+    state = instance.__dict__
+    return _adapt([json.dumps(state[name]) if is_json else state[name] for name, is_json in fields])
+
+
+def insert(instance: M) -> M:
+    """Like `save()` of a new row."""
+    statement, fields = _insertion(type(instance))
+    with connections["default"].cursor() as cursor:
+        cursor.execute(statement if is_sqlite() else statement + " RETURNING id", _values(instance, fields))
+        instance.pk = cursor.lastrowid if is_sqlite() else cursor.fetchone()[0]
+    instance._state.adding, instance._state.db = False, "default"
+    return instance
+
+
+def insert_all(new: Sequence[models.Model]) -> None:
+    """Like `bulk_create`, for rows whose ids are not needed."""
+    if new:
+        statement, fields = _insertion(type(new[0]))
+        with connections["default"].cursor() as cursor:
+            cursor.executemany(statement, [_values(instance, fields) for instance in new])

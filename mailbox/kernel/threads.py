@@ -1,0 +1,74 @@
+"""The server's long-lived threads, each with its own database connection.
+
+SQLite takes one writer at a time, and a queue is fairer than its busy handler. Outside the server
+(commands, the worker, tests) there are no such threads, and everything runs where it is called.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from enum import Enum
+from typing import TypeVar
+
+from django.db import DatabaseError, Error, IntegrityError, InterfaceError, ProgrammingError, connection
+
+from agentmail.mailbox.kernel.errors import Unavailable
+
+T = TypeVar("T")
+
+
+class Lane(Enum):
+    WRITE = "write"
+    READ = "read"
+    SLOW = "slow"
+    """For work that waits on the disk, Git or the network, and must not hold up the others."""
+
+
+_pools: dict[Lane, ThreadPoolExecutor] = {}
+_here = threading.local()
+
+
+def start() -> None:
+    sizes = {Lane.WRITE: 1 if connection.vendor == "sqlite" else 6, Lane.READ: 2, Lane.SLOW: 6}
+    for lane, size in sizes.items():
+        _pools[lane] = ThreadPoolExecutor(size, lane.value, initializer=setattr, initargs=(_here, "lane", lane))
+
+
+def stop() -> None:
+    """Finish what was accepted. Writers go last, since the others hand work to them."""
+    for lane in (Lane.SLOW, Lane.READ, Lane.WRITE):
+        if lane in _pools:
+            _pools[lane].shutdown()
+            del _pools[lane]
+
+
+async def run_in(lane: Lane, work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_pools.get(lane), guarded, work)
+
+
+def run_in_writer(work: Callable[[], T]) -> T:
+    pool = _pools.get(Lane.WRITE)
+    # Inside someone else's transaction (the admin's, say) the writer would wait for this very thread.
+    if pool is None or getattr(_here, "lane", None) is Lane.WRITE or connection.in_atomic_block:
+        return work()
+    return pool.submit(guarded, work).result()
+
+
+def guarded(work: Callable[[], T]) -> T:
+    """Run `work`, and turn a database that is down, full or locked into an error that says so."""
+    try:
+        return work()
+    except (IntegrityError, ProgrammingError):
+        raise
+    except (DatabaseError, InterfaceError) as error:
+        if not connection.in_atomic_block:
+            with suppress(Error):
+                connection.close()
+        cause = str(error).strip().partition("\n")[0]
+        raise Unavailable(
+            "STORAGE_UNAVAILABLE",
+            f"The database cannot be used: {cause}. Try again shortly (a send with the same "
+            "idempotency_key is never doubled); if it goes on, run `am doctor check`.",
+        ) from error

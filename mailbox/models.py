@@ -1,0 +1,268 @@
+"""Projects, agents, mail and the event log. Change them only through `services/`."""
+
+import unicodedata
+
+from django.db import models
+from django.db.models import Q
+
+from agentmail.mailbox.kernel import limits
+
+OVERSEER = "HumanOverseer"
+POSTMASTER = "Postmaster"
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+class Project(models.Model):
+    slug = models.CharField(max_length=255, unique=True)
+    human_key = models.TextField("path", unique=True)
+    remote = models.TextField("Git remote", null=True, blank=True, unique=True)
+    created_at = models.DateTimeField()
+    archived_at = models.DateTimeField(null=True, blank=True)
+    strict = models.BooleanField(default=False, help_text="Every call made as an agent needs its token.")
+    # Settings that higher apps keep per project. They come with the row, so a hot call pays no query.
+    options = models.JSONField(default=dict, blank=True)
+
+    # Kept by kernel/writes.py under the project's lock.
+    last_event = models.BigIntegerField(default=0, editable=False)
+    last_message_at = models.DateTimeField(null=True, editable=False)
+    wake_at = models.DateTimeField(null=True, editable=False)
+
+    def __str__(self) -> str:
+        return self.slug
+
+
+class ProjectPath(models.Model):
+    """Another path that leads to the project: a symlink, a linked worktree or a clone."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="paths")
+    path = models.TextField(unique=True)
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class Agent(models.Model):
+    class Kind(models.TextChoices):
+        AGENT = "agent"
+        OVERSEER = "overseer"
+        POSTMASTER = "postmaster"
+        OUTSIDE = "outside"  # a correspondent on another server
+
+    class Policy(models.TextChoices):
+        OPEN = "open"
+        AUTO = "auto"
+        CONTACTS_ONLY = "contacts_only"
+        BLOCK_ALL = "block_all"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="agents", db_index=False)
+    name = models.CharField(max_length=400)
+    name_key = models.CharField(max_length=400, editable=False)
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.AGENT)
+    program = models.CharField(max_length=limits.LABEL_CHARS)
+    model = models.CharField(max_length=limits.LABEL_CHARS)
+    task_description = models.TextField(blank=True)
+    attachments_policy = models.CharField(max_length=16, default="auto")
+    contact_policy = models.CharField(max_length=16, choices=Policy, default=Policy.AUTO)
+    token_hash = models.CharField(max_length=64, blank=True, editable=False)
+    inception_ts = models.DateTimeField("registered")
+    last_active_ts = models.DateTimeField("last active")
+    retired_ts = models.DateTimeField("retired", null=True, blank=True)
+    muted_ts = models.DateTimeField("muted", null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name_key"], name="agent_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_system(self) -> bool:
+        return self.kind in (self.Kind.OVERSEER, self.Kind.POSTMASTER)
+
+
+class Window(models.Model):
+    """A terminal, and the agent that it gets back each time."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="windows", db_index=False)
+    window_uuid = models.CharField(max_length=limits.LABEL_CHARS)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="windows")
+    display_name = models.CharField(max_length=limits.LABEL_CHARS)
+    created_ts = models.DateTimeField()
+    last_active_ts = models.DateTimeField()
+    expires_ts = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "window_uuid"], name="window_uuid")]
+
+    def __str__(self) -> str:
+        return self.display_name
+
+
+class Message(models.Model):
+    """One message, however many projects it reaches. `project` is the sender's."""
+
+    class Status(models.TextChoices):
+        DELIVERED = "delivered"
+        HELD = "held"
+        REJECTED = "rejected"
+
+    class Importance(models.TextChoices):
+        LOW = "low"
+        NORMAL = "normal"
+        HIGH = "high"
+        URGENT = "urgent"
+
+    URGENT = (Importance.HIGH, Importance.URGENT)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="messages")
+    sender = models.ForeignKey(Agent, models.CASCADE, related_name="sent")
+    # Not a foreign key: a reply outlives the purged message that it answers.
+    reply_to = models.BigIntegerField(null=True, blank=True)
+    thread_id = models.CharField(max_length=128, null=True, blank=True)
+    topic = models.CharField(max_length=64, null=True, blank=True)
+    importance = models.CharField(max_length=8, choices=Importance, default=Importance.NORMAL)
+    ack_required = models.BooleanField(default=False)
+    created_ts = models.DateTimeField("sent")
+    status = models.CharField(max_length=16, choices=Status, default=Status.DELIVERED)
+    redacted_ts = models.DateTimeField("redacted", null=True, blank=True)
+    author = models.CharField(max_length=limits.LABEL_CHARS, blank=True, help_text="The person who wrote it.")
+    idempotency_key = models.CharField(max_length=limits.LABEL_CHARS, null=True, editable=False)
+    fingerprint = models.CharField(max_length=64, blank=True, editable=False)
+    attachments = models.JSONField(default=list, blank=True)
+    subject = models.TextField()
+    body_bytes = models.IntegerField(editable=False)
+    body_md = models.TextField("body", blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["sender", "idempotency_key"],
+                condition=Q(idempotency_key__isnull=False),
+                name="message_idempotency",
+            )
+        ]
+        indexes = [models.Index(fields=["status"], condition=~Q(status="delivered"), name="message_kept_back")]
+
+    def __str__(self) -> str:
+        return self.subject
+
+    @property
+    def thread_key(self) -> str:
+        """The thread that it is in. A message with no thread id starts one, named by its own id."""
+        return self.thread_id or str(self.pk)
+
+
+class Posting(models.Model):
+    """A message as one project sees it. Held, rejected and purged mail has none, so readers start here."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="postings")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="postings", db_index=False)
+    number = models.BigIntegerField(help_text="The project's event that announced it.")
+    created_ts = models.DateTimeField()
+    thread_key = models.CharField(max_length=128)
+    topic_key = models.CharField(max_length=64, null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "created_ts"], name="posting_time"),
+            models.Index(fields=["project", "thread_key", "created_ts"], name="posting_thread"),
+            models.Index(
+                fields=["project", "topic_key", "created_ts"],
+                condition=Q(topic_key__isnull=False),
+                name="posting_topic",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"message {self.message_id} in project {self.project_id}"
+
+
+class Delivery(models.Model):
+    """One recipient's copy. It is in the inbox only while it has a cursor."""
+
+    class Kind(models.TextChoices):
+        TO = "to"
+        CC = "cc"
+        BCC = "bcc"
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="deliveries", db_index=False)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="deliveries", db_index=False)
+    kind = models.CharField(max_length=3, choices=Kind)
+    cursor = models.BigIntegerField(null=True, help_text="The number of its posting.")
+    ack_required = models.BooleanField(default=False)  # the message's, repeated for the index below
+    read_ts = models.DateTimeField("read", null=True, blank=True)
+    ack_ts = models.DateTimeField("acknowledged", null=True, blank=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        constraints = [models.UniqueConstraint(fields=["message", "agent"], name="delivery_once")]
+        indexes = [
+            models.Index(fields=["agent", "cursor"], name="delivery_inbox"),
+            models.Index(fields=["agent", "cursor"], condition=Q(read_ts=None), name="delivery_unread"),
+            models.Index(
+                fields=["agent", "cursor"], condition=Q(ack_required=True, ack_ts=None), name="delivery_unacked"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"message {self.message_id} {self.kind} agent {self.agent_id}"
+
+
+class Event(models.Model):
+    """One change. Within a project, numbers have no gaps and follow commit order."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="events", db_index=False)
+    number = models.BigIntegerField()
+    uuid = models.CharField(max_length=32)
+    kind = models.CharField(max_length=64)
+    created_at = models.DateTimeField()
+    agent = models.ForeignKey(
+        Agent, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    data = models.JSONField(default=dict, help_text="Ids and short facts that anyone in the project may see.")
+    rows = models.JSONField(default=dict, help_text="The ids of what changed, by model, for the archive.")
+    wakes = models.JSONField(default=list, help_text="Ids of the agents to wake. Private: it includes bcc.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="event_number")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} #{self.number}"
+
+
+class ApiKey(models.Model):
+    class Access(models.TextChoices):
+        READ = "read"
+        ACT = "act", "Act as agents"
+        OVERSEE = "oversee", "Write as the overseer"
+        MODERATE = "moderate"
+
+    name = models.CharField(max_length=limits.LABEL_CHARS)
+    token_hash = models.CharField(max_length=64, unique=True, editable=False)
+    access = models.CharField(max_length=16, choices=Access, default=Access.ACT)
+    # Its own flag, so that deleting a key's last project does not open all the others.
+    all_projects = models.BooleanField(default=True)
+    projects = models.ManyToManyField(Project, blank=True, related_name="api_keys")
+    created_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Pulse(models.Model):
+    """The last sign of life of one part of the system."""
+
+    name = models.CharField(max_length=128, primary_key=True)
+    beat_at = models.DateTimeField()
+    detail = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.name
