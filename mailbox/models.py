@@ -83,6 +83,10 @@ class Agent(models.Model):
     def is_system(self) -> bool:
         return self.kind in (self.Kind.OVERSEER, self.Kind.POSTMASTER)
 
+    def address_from(self, project_id: int) -> str:
+        """What to write to reach this agent from that project."""
+        return self.name if self.project_id == project_id else f"{self.name}@{self.project.slug}"
+
 
 class Window(models.Model):
     """A terminal, and the agent that it gets back each time."""
@@ -145,7 +149,9 @@ class Message(models.Model):
                 name="message_idempotency",
             )
         ]
-        indexes = [models.Index(fields=["status"], condition=~Q(status="delivered"), name="message_kept_back")]
+        indexes = [
+            models.Index(fields=["status"], condition=~Q(status="delivered"), name="message_kept_back")
+        ]
 
     def __str__(self) -> str:
         return self.subject
@@ -204,7 +210,9 @@ class Delivery(models.Model):
             models.Index(fields=["agent", "cursor"], name="delivery_inbox"),
             models.Index(fields=["agent", "cursor"], condition=Q(read_ts=None), name="delivery_unread"),
             models.Index(
-                fields=["agent", "cursor"], condition=Q(ack_required=True, ack_ts=None), name="delivery_unacked"
+                fields=["agent", "cursor"],
+                condition=Q(ack_required=True, ack_ts=None),
+                name="delivery_unacked",
             ),
         ]
 

@@ -25,6 +25,8 @@ for _name in list(os.environ):
 HOME = Path(tempfile.mkdtemp(prefix="agentmail-tests-")).resolve()
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 os.environ.update(HOME=str(HOME), AM_HOME=str(HOME / "am"))
+if _url := os.environ.get("AM_TEST_DATABASE_URL"):
+    os.environ["AM_DATABASE_URL"] = _url
 (HOME / ".gitconfig").write_text(
     "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[safe]\ndirectory = *\n"
 )

@@ -1,0 +1,54 @@
+"""Agents' names: which are valid, and new ones."""
+
+import itertools
+import random
+import unicodedata
+from collections.abc import Container
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.errors import Invalid, quoted
+from agentmail.mailbox.models import OVERSEER, POSTMASTER, name_key
+
+RESERVED = {name_key(OVERSEER): OVERSEER, name_key(POSTMASTER): POSTMASTER}
+
+_ADJECTIVES = """
+Amber Azure Black Blue Bold Brave Bright Bronze Brown Calm Clear Copper Coral Crimson Dusty Eager Fair
+Frosty Gentle Golden Gray Green Hazy Indigo Ivory Jade Keen Lilac Lucky Merry Misty Olive Orange Pink
+Proud Purple Quiet Rapid Red Rosy Rustic Silver Snowy Steady Sunny Swift Teal Violet White Wild
+"""
+_NOUNS = """
+Anchor Badger Barn Beacon Bear Birch Bridge Brook Canyon Castle Cedar Cliff Comet Cove Crane Creek Dune
+Falcon Fern Finch Forest Fox Glacier Grove Harbor Hawk Heron Hill Island Lake Lantern Lynx Maple Meadow
+Mill Orchard Otter Owl Peak Pine Pond Raven Reef Ridge River Stone Tower Valley Willow Wolf
+"""
+
+
+def _is_valid(name: str) -> bool:
+    # Marks count as letters: Hindi and Thai cannot be written without them.
+    return (
+        0 < len(name) <= limits.NAME_CHARS
+        and name[0].isalnum()
+        and all(c.isalnum() or c in "_.-" or unicodedata.category(c) in ("Mn", "Mc") for c in name)
+    )
+
+
+def checked_name(chosen: str) -> str:
+    name = unicodedata.normalize("NFC", chosen.strip())
+    if not _is_valid(name):
+        raise Invalid(
+            "INVALID_AGENT_NAME",
+            f"{quoted(chosen)} cannot be a name. Use up to {limits.NAME_CHARS} letters, digits, '_', '.' or "
+            "'-', starting with a letter or digit, or leave it out to be given one.",
+        )
+    if name_key(name) in RESERVED:
+        raise Invalid("INVALID_AGENT_NAME", f"{name} is reserved. Choose another name, or leave it out.")
+    return name
+
+
+def fresh_name(taken_keys: Container[str]) -> str:
+    for attempt in itertools.count():
+        number = random.randrange(2, attempt) if attempt > 50 else ""
+        name = f"{random.choice(_ADJECTIVES.split())}{random.choice(_NOUNS.split())}{number}"
+        if name_key(name) not in taken_keys:
+            return name
+    raise AssertionError("unreachable")

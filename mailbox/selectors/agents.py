@@ -1,0 +1,167 @@
+"""Finding an agent, and deciding whether the caller may be that agent."""
+
+import hmac
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from agentmail.mailbox.kernel import activity, clock, sql
+from agentmail.mailbox.kernel.access import Caller, Right, hash_token
+from agentmail.mailbox.kernel.errors import Conflict, Forbidden, NotFound, did_you_mean, near_names, quoted
+from agentmail.mailbox.kernel.inputs import AgentName, Days, Limit, ProjectKey
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Agent, Project, name_key
+from agentmail.mailbox.selectors.projects import find_project
+
+commit_finders: list[Callable[[Project, Agent, int], list[Json]]] = []
+"""The archive's answer to: which are this agent's latest commits?"""
+
+
+def agents_named(project: Project, names: Collection[str]) -> dict[str, Agent]:
+    """By `name_key`. Names that no one has are left out."""
+    wanted = [name_key(name) for name in names]
+    if not wanted:
+        return {}
+    found = sql.instances(
+        Agent,
+        f"SELECT {sql.columns(Agent)} FROM mailbox_agent WHERE project_id = %s AND name_key IN ({sql.marks(wanted)})",
+        *(project.pk, *wanted),
+    )
+    for agent in found:
+        agent._state.fields_cache["project"] = project
+    return {agent.name_key: agent for agent in found}
+
+
+def look_up_agent(project: Project, name: str) -> Agent | None:
+    return agents_named(project, [name]).get(name_key(name))
+
+
+def find_agent(project: Project, name: str) -> Agent:
+    """An agent that the call is about. For the one that makes the call, use `acting_agent`."""
+    if agent := look_up_agent(project, name):
+        return agent
+    near = near_agents(project, name)
+    raise NotFound(
+        "NOT_FOUND",
+        f"Agent {quoted(name)} not found in {project.slug}.{did_you_mean(near)} "
+        "Call list_agents to see who is there, or register_agent to join.",
+        near=near,
+    )
+
+
+def near_agents(project: Project, name: str) -> list[str]:
+    return near_names(name, working_agents(project).values_list("name", flat=True))
+
+
+def working_agents(project: Project) -> QuerySet[Agent]:
+    return Agent.objects.filter(project=project, kind=Agent.Kind.AGENT, retired_ts=None)
+
+
+def watched_agent(caller: Caller, project: Project, name: str) -> Agent:
+    """An agent whose mail the caller looks at. That is no activity of the agent's."""
+    agent = find_agent(project, name)
+    require_identity(caller, project, agent)
+    return agent
+
+
+def reading_agent(caller: Caller, project: Project, name: str) -> Agent:
+    """The agent that makes this call, which a retired one may."""
+    agent = watched_agent(caller, project, name)
+    if not caller.human and caller.right >= Right.ACT:
+        activity.note(agent.pk)
+    return agent
+
+
+def acting_agent(caller: Caller, project: Project, name: str) -> Agent:
+    """The agent that makes this call to send or claim something."""
+    agent = reading_agent(caller, project, name)
+    if agent.kind != Agent.Kind.AGENT:
+        raise _not_yours(agent)
+    if agent.retired_ts:
+        raise Conflict(
+            "AGENT_RETIRED", f"{agent.name} is retired. Call register_agent with that name to return."
+        )
+    return agent
+
+
+def require_identity(caller: Caller, project: Project, agent: Agent) -> None:
+    if caller.human:
+        return
+    if agent.kind != Agent.Kind.AGENT:
+        raise _not_yours(agent)
+    if caller.agent_token and agent.token_hash and not holds_token(caller, agent):
+        raise Forbidden(
+            "INVALID_TOKEN",
+            f"That is not {agent.name}'s token. Pass the registration_token that it got when it was created, "
+            "or ask an overseer for a new one.",
+        )
+    if project.strict and not holds_token(caller, agent):
+        raise Forbidden(
+            "TOKEN_REQUIRED",
+            f"Project {project.slug} is strict. Pass {agent.name}'s token as registration_token (or in the "
+            "X-Agent-Token header); an overseer can issue a new one.",
+        )
+
+
+def holds_token(caller: Caller, agent: Agent) -> bool:
+    return caller.agent_token is not None and hmac.compare_digest(
+        hash_token(caller.agent_token), agent.token_hash
+    )
+
+
+def _not_yours(agent: Agent) -> Forbidden:
+    return Forbidden("FORBIDDEN", f"No key can act as {agent.name}. Use your own agent's name.")
+
+
+def agent_json(agent: Agent) -> Json:
+    shown = {
+        "id": agent.pk,
+        "name": agent.name,
+        "program": agent.program,
+        "model": agent.model,
+        "task_description": agent.task_description,
+        "inception_ts": clock.stamp(agent.inception_ts),
+        "last_active_ts": clock.stamp(activity.last_active(agent)),
+        "project_id": agent.project_id,
+        "attachments_policy": agent.attachments_policy,
+    }
+    return shown | {"retired_ts": clock.stamp(agent.retired_ts)} if agent.retired_ts else shown
+
+
+def by_last_active(agents: QuerySet[Agent]) -> list[Agent]:
+    return sorted(agents, key=lambda agent: (activity.last_active(agent), agent.pk), reverse=True)
+
+
+@operation(Right.READ, "mail", "core")
+def list_agents(
+    caller: Caller, *, project_key: ProjectKey, active_within_days: Days | None = None
+) -> list[Json]:
+    """List who is in the project and their tasks, last active first. Use it to find a recipient.
+
+    Retired agents are left out.
+    """
+    agents = by_last_active(working_agents(find_project(caller, project_key)))
+    if active_within_days is not None:
+        since = clock.now() - timedelta(days=active_within_days)
+        agents = [agent for agent in agents if activity.last_active(agent) >= since]
+    return [agent_json(agent) for agent in agents]
+
+
+@operation(Right.READ, "mail", lane=Lane.SLOW)
+def whois(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    agent_name: AgentName,
+    include_recent_commits: bool = True,
+    commit_limit: Limit = 5,
+) -> Json:
+    """Show one agent's profile and its latest archive commits."""
+    project = find_project(caller, project_key)
+    agent = find_agent(project, agent_name)
+    finders = commit_finders if include_recent_commits else []
+    commits = [commit for find in finders for commit in find(project, agent, commit_limit)]
+    return agent_json(agent) | {"recent_commits": commits}

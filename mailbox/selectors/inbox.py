@@ -1,0 +1,95 @@
+"""What is in an agent's inbox."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from agentmail.mailbox.kernel import limits, sql
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.results import Json, Page
+from agentmail.mailbox.models import Agent
+from agentmail.mailbox.selectors import messages
+
+
+@dataclass(frozen=True)
+class InboxQuery:
+    limit: int = 20
+    urgent_only: bool = False
+    unread_only: bool = False
+    unacked_only: bool = False
+    topic: str | None = None
+    thread_id: str | None = None
+    since_ts: datetime | None = None
+    """Takes the oldest matches, so that advancing skips nothing, but lists them newest first."""
+    until_ts: datetime | None = None
+    after_cursor: int | None = None
+    """Takes and lists the oldest matches first."""
+    before_cursor: int | None = None
+    include_bodies: bool = False
+    max_bytes: int = limits.RESULT_BYTES
+
+
+def inbox(agent: Agent, query: InboxQuery) -> Page:
+    oldest_first = query.after_cursor is not None or query.since_ts is not None
+    conditions, values = _conditions(agent, query)
+    rows = sql.rows(
+        f"SELECT {messages.COLUMNS}, d.kind, d.read_ts, d.ack_ts, d.cursor FROM mailbox_delivery d "
+        f"JOIN mailbox_message m ON m.id = d.message_id {messages.SENDER} WHERE {conditions} "
+        f"ORDER BY d.cursor {'ASC' if oldest_first else 'DESC'} LIMIT %s",
+        *(*values, query.limit + 1),
+    )
+    items = [_item(row, agent.project_id) for row in rows[: query.limit]]
+    if query.include_bodies:
+        items = messages.with_bodies(items, query.max_bytes)
+    steps = [
+        messages.how_to_read_on(items),
+        _how_to_go_on(query, items[-1]) if len(rows) > len(items) else "",
+    ]
+    if query.since_ts is not None and query.after_cursor is None:
+        items.reverse()
+    return Page(items, " ".join(filter(None, steps)) or None)
+
+
+def _item(row: sql.Row, project_id: int) -> Json:
+    item = messages.row_json(row, project_id)
+    item["kind"], item["read_ts"], item["ack_ts"], item["cursor"] = (
+        row[-4],
+        stamp(row[-3]),
+        stamp(row[-2]),
+        row[-1],
+    )
+    return item
+
+
+def _conditions(agent: Agent, query: InboxQuery) -> tuple[str, list[Any]]:
+    # Within a project, cursors rise with time: a time becomes a cursor, and the inbox's index does the rest.
+    first_after = "SELECT number FROM mailbox_posting WHERE project_id = %s AND created_ts > %s"
+    options: list[tuple[Any, str, tuple[Any, ...]]] = [
+        (True, "d.agent_id = %s", (agent.pk,)),
+        (not query.since_ts, "d.cursor > %s", (query.after_cursor or 0,)),
+        (
+            query.since_ts,
+            f"d.cursor >= ({first_after} ORDER BY created_ts LIMIT 1)",
+            (agent.project_id, query.since_ts),
+        ),
+        (query.since_ts and query.after_cursor, "d.cursor > %s", (query.after_cursor,)),
+        (query.before_cursor is not None, "d.cursor < %s", (query.before_cursor,)),
+        (query.until_ts, "m.created_ts <= %s", (query.until_ts,)),
+        (query.unread_only, "d.read_ts IS NULL", ()),
+        (query.unacked_only, "d.ack_required AND d.ack_ts IS NULL", ()),
+        (query.urgent_only, "m.importance IN ('high', 'urgent')", ()),
+        (query.topic, "lower(m.topic) = lower(%s)", (query.topic,)),
+        (query.thread_id, "coalesce(m.thread_id, CAST(m.id AS text)) = %s", (query.thread_id,)),
+    ]
+    chosen = [(condition, values) for wanted, condition, values in options if wanted]
+    return " AND ".join(condition for condition, _ in chosen), [
+        value for _, values in chosen for value in values
+    ]
+
+
+def _how_to_go_on(query: InboxQuery, last: Json) -> str:
+    if query.after_cursor is not None:
+        return f"There is more: call again with after_cursor={last['cursor']}."
+    if query.since_ts is not None:
+        return f"There is newer mail: call again with since_ts={last['created_ts']}."
+    return "There is older mail: after_cursor=0 reads from the start."

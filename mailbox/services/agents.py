@@ -1,0 +1,142 @@
+"""Registering agents."""
+
+from typing import Annotated, Literal
+
+from agentmail.mailbox import names
+from agentmail.mailbox.kernel import activity, writes
+from agentmail.mailbox.kernel.access import Caller, Right, hash_token, new_token
+from agentmail.mailbox.kernel.errors import Invalid
+from agentmail.mailbox.kernel.inputs import AgentName, Label, Note, ProjectKey, about, any_case
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import OVERSEER, POSTMASTER, Agent, Project, name_key
+from agentmail.mailbox.selectors.agents import agent_json, look_up_agent, require_identity
+from agentmail.mailbox.services import windows
+from agentmail.mailbox.services.projects import lock_project
+
+AttachmentsPolicy = Annotated[Literal["auto", "inline", "file"], any_case()]
+
+_SYSTEM_AGENTS = {
+    OVERSEER: (Agent.Kind.OVERSEER, "WebUI", "Human"),
+    POSTMASTER: (Agent.Kind.POSTMASTER, "AgentMail", "System"),
+}
+
+
+@operation(Right.ACT, "mail", idempotent=True)
+@writes.transactional
+def register_agent(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    program: Label,
+    model: Label,
+    name: Annotated[AgentName | None, about("Omit to be given one.")] = None,
+    task_description: Note | None = None,
+    attachments_policy: AttachmentsPolicy | None = None,
+    window_id: Label | None = None,
+) -> Json:
+    """Join a project, or update your profile by passing your name again.
+
+    A repeat keeps what it omits, and brings back a retired agent. Only the call that creates the agent
+    returns its `registration_token`. With no name, the same `window_id` gets the same agent back.
+    """
+    _require_profile(program, model)
+    project = lock_project(caller, project_key)
+    window_id = window_id or caller.window
+    agent = look_up_agent(project, names.checked_name(name)) if name else windows.agent_in(project, window_id)
+    profile = {"program": program, "model": model}
+    profile |= {"task_description": task_description} if task_description is not None else {}
+    profile |= {"attachments_policy": attachments_policy} if attachments_policy else {}
+    if agent is None:
+        agent = create_agent(project, name, **profile)
+    else:
+        require_identity(caller, project, agent)
+        _update(agent, profile)
+    # One that was imported, rebuilt or named by another has no token yet.
+    token = {} if agent.token_hash else {"registration_token": issue_token(agent)}
+    return agent_json(agent) | token | (windows.bind(project, window_id, agent) if window_id else {})
+
+
+@operation(Right.ACT, "mail")
+@writes.transactional
+def create_agent_identity(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    program: Label,
+    model: Label,
+    name_hint: AgentName | None = None,
+    task_description: Note = "",
+    attachments_policy: AttachmentsPolicy = "auto",
+) -> Json:
+    """Always create a new agent, as for a subagent. If name_hint is taken, it gets another name."""
+    _require_profile(program, model)
+    project = lock_project(caller, project_key)
+    agent = create_agent(
+        project,
+        None if name_hint and look_up_agent(project, name_hint) else name_hint,
+        program=program,
+        model=model,
+        task_description=task_description,
+        attachments_policy=attachments_policy,
+    )
+    return agent_json(agent) | {"registration_token": issue_token(agent)}
+
+
+def _require_profile(program: str, model: str) -> None:
+    if not program:
+        raise Invalid(
+            "EMPTY_PROGRAM", "program is empty. Name the client that you run in, such as claude-code."
+        )
+    if not model:
+        raise Invalid("EMPTY_MODEL", "model is empty. Name the model that you are, or pass 'unknown'.")
+
+
+def create_agent(project: Project, name: str | None, **profile: str) -> Agent:
+    """Inside a write, once the name is known to be free. The agent has no token until `issue_token`."""
+    if name is None:
+        name = names.fresh_name(set(project.agents.values_list("name_key", flat=True)))
+    return add_agent(project, names.checked_name(name), **profile)
+
+
+def add_agent(project: Project, name: str, **fields: str) -> Agent:
+    """Like `create_agent`, for those outside the name rules: the system's own, and outside addresses."""
+    project = writes.lock(project)
+    now = writes.now()
+    agent = Agent.objects.create(
+        project=project, name=name, name_key=name_key(name), inception_ts=now, last_active_ts=now, **fields
+    )
+    writes.emit(project, "agent.registered", agent=agent, rows=[agent])
+    return agent
+
+
+def _update(agent: Agent, profile: dict[str, str]) -> None:
+    activity.note(agent.pk)
+    changed = {field: value for field, value in profile.items() if getattr(agent, field) != value}
+    if changed or agent.retired_ts:
+        kind = "agent.restored" if agent.retired_ts else "agent.changed"
+        change_agent(agent, kind, retired_ts=None, **changed)
+
+
+def change_agent(agent: Agent, event: str, /, **fields: object) -> None:
+    writes.emit(agent.project_id, event, agent=agent, rows=[agent])
+    for field, value in fields.items():
+        setattr(agent, field, value)
+    agent.save(update_fields=list(fields))
+
+
+def issue_token(agent: Agent) -> str:
+    """Inside a write. Any earlier token stops working."""
+    token = new_token()
+    agent.token_hash = hash_token(token)
+    agent.save(update_fields=["token_hash"])
+    return token
+
+
+def system_agent(project: Project, name: str) -> Agent:
+    """The project's `OVERSEER` or `POSTMASTER`, made on first use. Inside a write."""
+    kind, program, model = _SYSTEM_AGENTS[name]
+    project = writes.lock(project)
+    return look_up_agent(project, name) or add_agent(
+        project, name, kind=kind, program=program, model=model, contact_policy=Agent.Policy.OPEN
+    )

@@ -1,0 +1,122 @@
+"""Fetching mail, and waiting for it."""
+
+from typing import Annotated
+
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.inputs import (
+    AgentName,
+    Id,
+    Instant,
+    Limit,
+    MaxBytes,
+    ProjectKey,
+    ThreadId,
+    Topic,
+    WaitSeconds,
+    about,
+)
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Page, Wait
+from agentmail.mailbox.models import Agent
+from agentmail.mailbox.selectors.agents import reading_agent
+from agentmail.mailbox.selectors.inbox import InboxQuery, inbox
+from agentmail.mailbox.selectors.projects import find_project
+from agentmail.mailbox.selectors.threads import thread_key_for
+from agentmail.mailbox.services import receipts
+from agentmail.mailbox.services.projects import require_open
+
+WAITED_AT_ONCE = 50
+
+AfterCursor = Annotated[Id, about("Only mail past this item's cursor, oldest first; 0 is the start.")]
+
+
+@writes.transactional
+def take(agent: Agent, query: InboxQuery) -> Page:
+    """List and mark read in one write, so that two readers never get the same unread mail."""
+    require_open(writes.lock(agent.project_id))
+    page = inbox(agent, query)
+    unread = [item for item in page if item["read_ts"] is None]
+    receipts.mark_read(agent, [item["id"] for item in unread])
+    for item in unread:
+        item["read_ts"] = stamp(writes.now())
+    if page.next_step and query.unread_only and not any(item.get("truncated") for item in page):
+        page.next_step = "There is more unread mail: call again."
+    return page
+
+
+@operation(Right.READ, "mail", "core")
+def fetch_inbox(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    agent_name: AgentName,
+    limit: Limit = 20,
+    urgent_only: bool = False,
+    include_bodies: bool = False,
+    since_ts: Instant | None = None,
+    topic: Topic | None = None,
+    unread_only: bool = False,
+    mark_read: bool = False,
+    after_cursor: AfterCursor | None = None,
+    max_bytes: MaxBytes | None = None,
+) -> Page:
+    """List your mail now, newest first. Do not call it in a loop: use wait_for_mail.
+
+    Urgent means `high` or `urgent`. With `since_ts` it takes the oldest matches, so that advancing skips
+    nothing.
+    """
+    if mark_read:
+        caller.require(Right.ACT)
+    agent = reading_agent(caller, find_project(caller, project_key), agent_name)
+    query = InboxQuery(
+        limit=limit,
+        urgent_only=urgent_only,
+        unread_only=unread_only,
+        topic=topic,
+        since_ts=since_ts,
+        after_cursor=after_cursor,
+        include_bodies=include_bodies,
+        max_bytes=max_bytes or caller.result_bytes,
+    )
+    return take(agent, query) if mark_read else inbox(agent, query)
+
+
+@operation(Right.READ, "mail", "core")
+def wait_for_mail(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    agent_name: AgentName,
+    timeout_seconds: WaitSeconds = 45,
+    after_cursor: AfterCursor | None = None,
+    thread_id: ThreadId | None = None,
+    urgent_only: bool = False,
+    mark_read: bool = True,
+    max_bytes: MaxBytes | None = None,
+) -> Wait:
+    """Wait until you have unread mail, and get it with bodies. Empty if none comes in time.
+
+    `after_cursor` ignores read state. A reader that passes the last cursor it handled loses nothing, even
+    when a reply is lost on the way.
+    """
+    if mark_read:
+        caller.require(Right.ACT)
+    project = find_project(caller, project_key)
+    agent = reading_agent(caller, project, agent_name)
+    query = InboxQuery(
+        limit=WAITED_AT_ONCE,
+        urgent_only=urgent_only,
+        unread_only=after_cursor is None,
+        thread_id=thread_id and thread_key_for(project, thread_id),
+        after_cursor=after_cursor or 0,
+        include_bodies=True,
+        max_bytes=max_bytes or caller.result_bytes,
+    )
+
+    def attempt() -> Page | None:
+        page = inbox(agent, query)
+        return (take(agent, query) if page and mark_read else page) or None
+
+    return Wait(project.pk, agent.pk, timeout_seconds, attempt, Page)

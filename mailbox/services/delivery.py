@@ -1,0 +1,180 @@
+"""The one way in for every message, whoever writes it. All of it runs inside a write."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from agentmail.mailbox import extensions
+from agentmail.mailbox.drafts import Draft, Recipient
+from agentmail.mailbox.kernel import limits, sql, writes
+from agentmail.mailbox.kernel.errors import Conflict, Forbidden, Invalid
+from agentmail.mailbox.models import POSTMASTER, Agent, Delivery, Message, Posting, Project
+from agentmail.mailbox.services.agents import system_agent
+from agentmail.mailbox.services.projects import require_open
+
+TICK = timedelta(microseconds=1)
+
+
+def send(draft: Draft) -> Message | None:
+    """Check a draft against every rule, and store it. None: a contact request went out in its place."""
+    for project in _lock_projects(draft.project.pk, draft.recipients):
+        require_open(project)
+    _check_parties(draft)
+    for gate in extensions.gates:
+        gate(draft)
+    if draft.contact_requested:
+        return None
+    for screen in extensions.screens:
+        screen(draft)
+    return store(draft)
+
+
+def notify(
+    agents: Sequence[Agent],
+    subject: str,
+    body_md: str,
+    *,
+    importance: str = "normal",
+    thread_id: str | None = None,
+    ack_required: bool = False,
+) -> Message | None:
+    """A notice from Postmaster to agents of one project. No rule stops it; retired agents are skipped."""
+    readers = [Recipient(agent) for agent in agents if agent.retired_ts is None and _reads_notices(agent)]
+    if not readers:
+        return None
+    project = writes.lock(readers[0].agent.project_id)
+    sender = system_agent(project, POSTMASTER)
+    subject = subject[: limits.SUBJECT_CHARS]
+    return store(Draft(project, sender, readers, subject, body_md, importance, ack_required, thread_id))
+
+
+def _reads_notices(agent: Agent) -> bool:
+    return agent.kind in (Agent.Kind.AGENT, Agent.Kind.OVERSEER)
+
+
+def _check_parties(draft: Draft) -> None:
+    if draft.sender.muted_ts:
+        raise Forbidden(
+            "AGENT_MUTED", f"An overseer has muted {draft.sender.name}. Wait until that is lifted."
+        )
+    if not draft.recipients:
+        raise Invalid(
+            "INVALID_ARGUMENT", "There is no recipient. Name one in `to` (see list_agents).", argument="to"
+        )
+    for agent, _ in draft.recipients:
+        if agent.kind == Agent.Kind.POSTMASTER:
+            raise Invalid(
+                "INVALID_ARGUMENT", "Postmaster reads no mail. Name an agent in `to`, or HumanOverseer."
+            )
+        if agent.retired_ts:
+            raise Conflict(
+                "RECIPIENT_RETIRED",
+                f"{agent.name} is retired, so nothing was sent. Leave it out, or see list_agents for who is there.",
+                recipient=agent.name,
+            )
+
+
+def store(draft: Draft) -> Message:
+    """Store a draft without asking any rule, and deliver it unless it is held."""
+    projects = _lock_projects(draft.project.pk, draft.recipients)
+    message = Message(
+        project_id=draft.project.pk,
+        sender_id=draft.sender.pk,
+        reply_to=draft.answers.pk if draft.answers else None,
+        thread_id=draft.thread_id,
+        topic=draft.topic,
+        importance=draft.importance,
+        ack_required=draft.ack_required,
+        status=Message.Status.HELD if draft.held_because else Message.Status.DELIVERED,
+        author=draft.author,
+        idempotency_key=draft.idempotency_key,
+        fingerprint=draft.fingerprint,
+        attachments=draft.attachments,
+        subject=draft.subject,
+        body_bytes=len(draft.body_md.encode()),
+        body_md=draft.body_md,
+    )
+    message._state.fields_cache.update(sender=draft.sender, project=draft.project)
+    _set_time(message, projects)
+    sql.insert(message)
+    cursors: dict[int, int] = {}
+    if draft.held_because:
+        writes.emit(draft.project, "message.held", agent=draft.sender, message_id=message.pk)
+    else:
+        cursors = _post(message, projects, draft.recipients)
+    sql.insert_all(
+        [
+            Delivery(
+                message_id=message.pk,
+                agent_id=agent.pk,
+                kind=kind,
+                cursor=cursors.get(agent.project_id),
+                ack_required=draft.ack_required,
+            )
+            for agent, kind in draft.recipients
+        ]
+    )
+    for stored in extensions.on_stored:
+        stored(message, draft)
+    return message
+
+
+def recipients_of(message: Message) -> list[Recipient]:
+    copies = message.deliveries.select_related("agent__project").order_by("pk")
+    return [Recipient(copy.agent, copy.kind) for copy in copies]
+
+
+def release(message: Message) -> None:
+    """Deliver a held message as if it were sent now, so that readers by cursor or by time still get it."""
+    recipients = recipients_of(message)
+    projects = _lock_projects(message.project_id, recipients)
+    _set_time(message, projects)
+    message.status = Message.Status.DELIVERED
+    message.save(update_fields=["status", "created_ts"])
+    for project_id, cursor in _post(message, projects, recipients).items():
+        message.deliveries.filter(agent__project_id=project_id).update(cursor=cursor)
+
+
+def withdraw(project: Project, message_ids: Sequence[int]) -> None:
+    """Take messages out of one project's inboxes, threads and search. The caller appends the event."""
+    for withdrawn in extensions.on_withdrawn:
+        withdrawn(project, message_ids)
+    Posting.objects.filter(project=project, message_id__in=message_ids).delete()
+    Delivery.objects.filter(agent__project=project, message_id__in=message_ids).update(cursor=None)
+
+
+def _lock_projects(home_id: int, recipients: Sequence[Recipient]) -> list[Project]:
+    return writes.lock_all([home_id, *(agent.project_id for agent, _ in recipients)])
+
+
+def _set_time(message: Message, projects: list[Project]) -> None:
+    """Times rise strictly within a project, even when the clock does not."""
+    earliest = [project.last_message_at + TICK for project in projects if project.last_message_at]
+    message.created_ts = max([writes.now(), *earliest])
+    for project in projects:
+        project.last_message_at = message.created_ts
+
+
+def _post(message: Message, projects: list[Project], recipients: Sequence[Recipient]) -> dict[int, int]:
+    """Make it visible in each project, and give its cursor there."""
+    cursors = {}
+    for project in projects:
+        cursors[project.pk] = writes.emit(
+            project,
+            "message.sent",
+            agent=message.sender_id,
+            rows=[message],
+            wakes=[agent.pk for agent, _ in recipients if agent.project_id == project.pk],
+            message_id=message.pk,
+        )
+        posting = Posting(
+            message_id=message.pk,
+            project_id=project.pk,
+            number=cursors[project.pk],
+            created_ts=message.created_ts,
+            thread_key=message.thread_key,
+            topic_key=message.topic and message.topic.lower(),
+        )
+        sql.insert(posting)
+        for posted in extensions.on_posted:
+            posted(message, project)
+    return cursors

@@ -1,0 +1,130 @@
+"""Making projects, and locking one for a write."""
+
+from typing import Annotated, Any, Literal
+
+from agentmail.mailbox import checkouts, keys
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import Conflict, Invalid, quoted
+from agentmail.mailbox.kernel.inputs import Label, ProjectKey, about, any_case
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Project, ProjectPath
+from agentmail.mailbox.selectors.projects import (
+    find_project,
+    identity_json,
+    look_up_project,
+    project_at,
+    project_json,
+)
+
+HumanKey = Annotated[ProjectKey, about("Absolute path of the repository.")]
+GitRemote = Annotated[Label, about("Clones that pass one remote URL share a project.")]
+# Worktrees always share a project, so the other classic modes have nothing left to choose.
+IdentityMode = Annotated[
+    Literal["dir", "git-remote"], any_case(**{"git-common-dir": "dir", "git-toplevel": "dir"})
+]
+
+
+def lock_project(caller: Caller, key: str) -> Project:
+    """How a write on an agent's behalf begins."""
+    return require_open(writes.lock(find_project(caller, key), just_read=True))
+
+
+def require_open(project: Project) -> Project:
+    if project.archived_at:
+        raise Conflict(
+            "PROJECT_ARCHIVED",
+            f"Project {project.slug} is archived, so it can only be read. Ask an overseer to restore it.",
+        )
+    return project
+
+
+@operation(Right.ACT, "mail", lane=Lane.SLOW, idempotent=True)
+def ensure_project(
+    caller: Caller,
+    *,
+    human_key: HumanKey,
+    identity_mode: IdentityMode | None = None,
+    git_remote: GitRemote | None = None,
+) -> Json:
+    """Create or find the project for a repository. Its path is then the project_key of other tools.
+
+    Symlinks and linked worktrees lead to the same project. `identity_mode="git-remote"` reads
+    `git_remote` from the checkout's `origin`.
+    """
+    project = obtain_project(caller, human_key, git_remote or remote_for(caller, human_key, identity_mode))
+    return project_json(project) | identity_json(
+        caller, project, human_key if keys.is_path(human_key) else None
+    )
+
+
+def remote_for(caller: Caller, path: str, identity_mode: str | None) -> str | None:
+    """Runs Git, so not inside a write."""
+    if identity_mode != "git-remote":
+        return None
+    checkout = checkouts.checkout_of(path) if caller.local else None
+    if checkout and (origin := checkout.config().get("remote.origin.url")):
+        return origin
+    raise Invalid(
+        "INVALID_ARGUMENT",
+        f"The server finds no Git remote named origin at {quoted(path)}. Pass its URL as git_remote.",
+        argument="identity_mode",
+    )
+
+
+@writes.transactional
+def obtain_project(caller: Caller, key: str, git_remote: str | None = None) -> Project:
+    """The project at a path, made if there is none. The slug of an existing one is as good."""
+    writes.lock_catalogue()
+    if not keys.is_path(key) and look_up_project(key, local=False):
+        return find_project(caller, key)
+    path = keys.checked_path(key)
+    canonical = keys.checked_path(checkouts.canonical_path(path)) if caller.local else path
+    remote = keys.normal_remote(git_remote) if git_remote else None
+    by_path = project_at(path) or project_at(canonical)
+    by_remote = Project.objects.filter(remote=remote).first() if remote else None
+    project = by_path or by_remote
+    if project is None or not all(caller.reaches(found.pk) for found in (by_path, by_remote) if found):
+        caller.require_all_projects("create one")
+    if by_path and by_remote and by_path != by_remote:
+        raise Conflict(
+            "PROJECT_CONFLICT",
+            f"{quoted(path)} is already project {by_path.slug}, and that remote belongs to {by_remote.slug}. "
+            f"Use {by_remote.slug} as your project_key, or have an overseer delete {by_path.slug}.",
+        )
+    project = writes.lock(project or create_project(canonical))
+    _remember(project, {keys.alias(path), keys.alias(canonical)} - {project.human_key}, remote)
+    return project
+
+
+def create_project(human_key: str) -> Project:
+    """Under `writes.lock_catalogue`."""
+    choices = keys.slugs(human_key)
+    taken = set(Project.objects.filter(slug__in=choices).values_list("slug", flat=True))
+    slug = next(choice for choice in choices if choice not in taken)
+    project = Project.objects.create(slug=slug, human_key=human_key, created_at=writes.now())
+    writes.emit(project, "project.created", rows=[project])
+    return project
+
+
+def _remember(project: Project, paths: set[str], remote: str | None) -> None:
+    known = set(ProjectPath.objects.filter(path__in=paths).values_list("path", flat=True))
+    added = [ProjectPath.objects.create(project=project, path=path) for path in sorted(paths - known)]
+    if added or (remote and remote != project.remote):
+        project.remote = remote or project.remote
+        project.save(update_fields=["remote"])
+        writes.emit(project, "project.changed", rows=[project, *added])
+
+
+@writes.transactional
+def set_options(project: Project, /, **options: Any) -> Project:
+    """Change what higher apps keep in `Project.options`. None removes an option."""
+    project = writes.lock(project)
+    project.options = {
+        name: value for name, value in (project.options | options).items() if value is not None
+    }
+    project.save(update_fields=["options"])
+    writes.emit(project, "project.changed", rows=[project], options=sorted(options))
+    return project

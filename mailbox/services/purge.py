@@ -1,0 +1,53 @@
+"""Deleting old mail. The events that say so are its tombstones."""
+
+from datetime import datetime, timedelta
+
+from agentmail.mailbox.kernel import clock, writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.inputs import Days, ProjectKey
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Message, Project
+from agentmail.mailbox.selectors.projects import find_project
+from agentmail.mailbox.services import delivery
+from agentmail.mailbox.services.projects import require_open
+
+BATCH = 500  # other writes get their turn in between
+
+
+@operation(Right.ACT, "mail", lane=Lane.SLOW, destructive=True)
+def purge_old_messages(
+    caller: Caller, *, project_key: ProjectKey, max_age_days: Days = 180, dry_run: bool = True
+) -> Json:
+    """Delete the project's old mail. With dry_run, only count it.
+
+    Another project that has the same message keeps it. In a strict project, only an overseer may delete.
+    """
+    project = find_project(caller, project_key)
+    cutoff = clock.now() - timedelta(days=max_age_days)
+    if dry_run:
+        count = project.postings.filter(created_ts__lt=cutoff).count()
+    else:
+        caller.require(Right.OVERSEE if project.strict else Right.ACT)
+        count = sum(iter(lambda: _purge_some(project, cutoff), 0))
+    return {
+        "status": "dry_run" if dry_run else "purged",
+        "messages_affected": count,
+        "cutoff_date": clock.stamp(cutoff),
+        "max_age_days": int(max_age_days) if max_age_days == int(max_age_days) else max_age_days,
+    }
+
+
+@writes.transactional
+def _purge_some(project: Project, cutoff: datetime) -> int:
+    project = require_open(writes.lock(project))
+    old = project.postings.filter(created_ts__lt=cutoff).order_by("created_ts")
+    ids = list(old.values_list("message_id", flat=True)[:BATCH])
+    if ids:
+        delivery.withdraw(project, ids)
+        Message.objects.filter(pk__in=ids, postings=None).only("pk").delete()
+        writes.emit(
+            project, "message.purged", rows=[(Message, message_id) for message_id in ids], message_ids=ids
+        )
+    return len(ids)

@@ -1,0 +1,94 @@
+"""Agents that leave, and come back. Their history stays."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+
+from agentmail.mailbox import extensions
+from agentmail.mailbox.kernel import activity, writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.errors import Invalid
+from agentmail.mailbox.kernel.inputs import AgentName, Count, ProjectKey
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import Agent
+from agentmail.mailbox.selectors.agents import watched_agent, working_agents
+from agentmail.mailbox.services.agents import change_agent
+from agentmail.mailbox.services.projects import lock_project
+
+
+def retire(agent: Agent) -> None:
+    """Inside a write."""
+    if agent.is_system:
+        raise Invalid("INVALID_ARGUMENT", f"{agent.name} is part of every project. Name an agent instead.")
+    if agent.retired_ts is None:
+        change_agent(agent, "agent.retired", retired_ts=writes.now())
+        for tidy in extensions.on_retired:
+            tidy(agent)
+
+
+def restore(agent: Agent) -> None:
+    """Inside a write. It counts as activity, or the next sweep would retire the agent again."""
+    if agent.retired_ts:
+        change_agent(agent, "agent.restored", retired_ts=None, last_active_ts=writes.now())
+
+
+def _outcome(status: str, agent: Agent) -> Json:
+    return {"status": status, "agent_name": agent.name, "project_key": agent.project.human_key}
+
+
+@operation(Right.ACT, "mail", idempotent=True, destructive=True)
+@writes.transactional
+def retire_agent(caller: Caller, *, project_key: ProjectKey, agent_name: AgentName) -> Json:
+    """Retire a finished agent: frees its reservations and refuses further mail to it."""
+    agent = watched_agent(caller, lock_project(caller, project_key), agent_name)
+    retire(agent)
+    return _outcome("retired", agent)
+
+
+@operation(Right.ACT, "mail", idempotent=True, destructive=True, shows_token="registration_token")
+def deregister_agent(caller: Caller, *, project_key: ProjectKey, agent_name: AgentName) -> Json:
+    """Same as retire_agent."""
+    return retire_agent(caller, project_key=project_key, agent_name=agent_name) | {"status": "deregistered"}
+
+
+@operation(Right.ACT, "mail", idempotent=True)
+@writes.transactional
+def unretire_agent(caller: Caller, *, project_key: ProjectKey, agent_name: AgentName) -> Json:
+    """Bring back a retired agent."""
+    agent = watched_agent(caller, lock_project(caller, project_key), agent_name)
+    restore(agent)
+    return _outcome("active", agent)
+
+
+@operation(Right.ACT, "mail", destructive=True)
+@writes.transactional
+def sweep_stale_agents(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    threshold_seconds: Annotated[Count, Field(ge=1)],
+    dry_run: bool = True,
+) -> Json:
+    """Retire every agent that has been silent this long. With dry_run, only list them.
+
+    In a strict project, only an overseer may do more than list them.
+    """
+    project = lock_project(caller, project_key)
+    if project.strict and not dry_run:
+        caller.require(Right.OVERSEE)
+    cutoff = writes.now() - timedelta(seconds=threshold_seconds)
+    stale = [
+        agent for agent in working_agents(project).order_by("pk") if activity.last_active(agent) < cutoff
+    ]
+    for agent in [] if dry_run else stale:
+        retire(agent)
+    return {
+        "status": "dry_run" if dry_run else "retired",
+        "count": len(stale),
+        "agents": [
+            {"name": agent.name, "last_active_ts": stamp(activity.last_active(agent))} for agent in stale
+        ],
+    }

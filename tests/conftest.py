@@ -1,0 +1,71 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from agentmail import config
+from agentmail.mailbox.kernel import clock as real_clock
+from tests.support.doors import Direct
+from tests.support.server import Server
+from tests.support.team import Team
+
+
+class Clock:
+    def __init__(self):
+        self.now = datetime(2026, 3, 2, 9, tzinfo=UTC)
+
+    def advance(self, seconds=0, **more):
+        self.now += timedelta(seconds=seconds, **more)
+
+
+@pytest.fixture
+def clock():
+    """Stands still until it is advanced. Only this process sees it."""
+    stopped = Clock()
+    with real_clock.replaced_by(lambda: stopped.now):
+        yield stopped
+
+
+@pytest.fixture
+def configure(monkeypatch):
+    """`configure(NAME="value")` changes settings of this process for one test."""
+
+    def change(**settings):
+        for name, value in settings.items():
+            monkeypatch.setenv(name, str(value))
+        config.reload()
+
+    yield change
+    monkeypatch.undo()
+    config.reload()
+
+
+@pytest.fixture
+def direct(db, clock):
+    from agentmail.mailbox.kernel import activity
+
+    activity.discard()
+    return Direct()
+
+
+@pytest.fixture
+def team(direct):
+    """Three agents in this process, on the test's clock."""
+    return Team(direct)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One real server with its worker, for all tests. Each keeps to projects of its own."""
+    with Server(tmp_path_factory.mktemp("server") / "home") as running:
+        yield running
+
+
+@pytest.fixture(params=["mcp", "rest"])
+def door(request, server):
+    return getattr(server, request.param)
+
+
+@pytest.fixture
+def live(door):
+    """Three agents on the real server, once over MCP and once over REST."""
+    return Team(door)

@@ -1,0 +1,135 @@
+"""Ways to call the tools. Each gives the same answers, so one test can run through all of them."""
+
+import http.client
+import json
+from dataclasses import dataclass, field, replace
+from urllib.parse import urlsplit
+
+import pytest
+
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import AgentMailError
+from agentmail.mailbox.kernel.results import Wait, structured
+
+AGENT_KEY = Caller("test key", Right.ACT, local=True)
+
+
+class Refusal(Exception):
+    def __init__(self, body):
+        super().__init__(body)
+        self.type, self.message, self.data = (body["error"][key] for key in ("type", "message", "data"))
+
+
+def refusal(action, *args, **kwargs):
+    """The error of a call that has to fail."""
+    with pytest.raises(Refusal) as caught:
+        action(*args, **kwargs)
+    return caught.value
+
+
+class Listed(list):
+    has_more = False
+
+
+def unwrapped(data):
+    if "result" not in data:
+        return data
+    if not isinstance(data["result"], list):
+        return data["result"]
+    items = Listed(data["result"])
+    items.has_more = data.get("has_more", False)
+    return items
+
+
+@dataclass
+class Direct:
+    """In this process and this thread, with the test's database and clock. A wait does not wait."""
+
+    caller: Caller = AGENT_KEY
+
+    def call(self, tool, /, **arguments):
+        from agentmail.mailbox.kernel.operations import find_operation
+
+        try:
+            result = find_operation(tool).prepare(self.caller, json.loads(json.dumps(arguments))).run()
+            if isinstance(result, Wait):
+                answer = result.attempt()
+                result = result.give_up() if answer is None else answer
+        except AgentMailError as error:
+            raise Refusal(error.as_json()) from error
+        return unwrapped(json.loads(json.dumps(structured(result))))
+
+    def but(self, **changes):
+        """The same door for another caller, as in `direct.but(right=Right.READ)`."""
+        return Direct(replace(self.caller, **changes))
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclass
+class Http:
+    url: str
+    token: str | None
+    headers: dict = field(default_factory=dict)
+
+    def request(self, method, path, body=None, headers=None):
+        """A header given as None is left out."""
+        usual = {"Content-Type": "application/json", "Authorization": self.token and f"Bearer {self.token}"}
+        sent = {name: value for name, value in (usual | self.headers | (headers or {})).items() if value}
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        link = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=90)
+        try:
+            link.request(method, path, data, sent)
+            reply = link.getresponse()
+            return Reply(reply.status, reply.headers, reply.read())
+        finally:
+            link.close()
+
+
+class Rest(Http):
+    def call(self, tool, /, **arguments):
+        return unwrapped(self.checked("POST", f"/api/v1/tools/{tool}", arguments))
+
+    def checked(self, method, path, body=None):
+        reply = self.request(method, path, body)
+        assert reply.status != 500, reply.body
+        if reply.status >= 400:
+            raise Refusal(reply.json())
+        return reply.json()
+
+
+@dataclass
+class Mcp(Http):
+    path: str = "/mcp/"
+
+    def rpc(self, method, params=None):
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {}}
+        reply = self.request("POST", self.path, message)
+        if reply.status >= 400 and "jsonrpc" not in reply.json():
+            raise Refusal(reply.json())
+        return reply.json()
+
+    def call(self, tool, /, **arguments):
+        result = self.rpc("tools/call", {"name": tool, "arguments": arguments})["result"]
+        if result.get("isError"):
+            assert result["structuredContent"]["error"]["type"] != "INTERNAL_ERROR"
+            raise Refusal(result["structuredContent"])
+        return (
+            unwrapped(result["structuredContent"])
+            if "structuredContent" in result
+            else result["content"][0]["text"]
+        )
+
+    def read(self, uri):
+        answer = self.rpc("resources/read", {"uri": uri})
+        if "error" in answer:
+            raise Refusal(answer["error"]["data"])
+        return json.loads(answer["result"]["contents"][0]["text"])

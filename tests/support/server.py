@@ -1,0 +1,90 @@
+"""A real `am serve-http` on a free port and a data folder of its own."""
+
+import json
+import os
+import subprocess
+import time
+import uuid
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tests.support.doors import Mcp, Rest
+from tests.support.programs import script
+
+
+def eventually(check, seconds=60):
+    """The first true answer of `check`."""
+    deadline = time.monotonic() + seconds
+    while not (answer := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return answer
+
+
+def scratch_database():
+    """Settings for an empty PostgreSQL database, when the suite runs on one."""
+    url = os.environ.get("AM_TEST_DATABASE_URL")
+    if not url:
+        return {}
+    import psycopg
+
+    name = f"scratch_{uuid.uuid4().hex[:12]}"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return {"AM_DATABASE_URL": urlsplit(url)._replace(path=f"/{name}").geturl()}
+
+
+class Server:
+    """`with Server(folder, SETTING="value") as server:`. Each start costs seconds: prefer the fixture."""
+
+    def __init__(self, home, *arguments, program=None, **settings):
+        self.home = Path(home)
+        self.program = program or script("am")
+        self.arguments = arguments
+        database = {} if "AM_DATABASE_URL" in settings else scratch_database()
+        self.env = os.environ | {"AM_HOME": str(home), "HTTP_PORT": "0"} | database | settings
+        self.log = self.home.with_name(self.home.name + ".log")
+
+    def start(self):
+        self.home.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("ab") as log:
+            command = [self.program, "serve-http", *self.arguments]
+            self.process = subprocess.Popen(
+                command, env=self.env, cwd=self.home.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        self.url = eventually(self._announced, 120)
+        self.token = self.env.get("HTTP_BEARER_TOKEN") or (self.home / "token").read_text().strip()
+        self.mcp, self.rest = Mcp(self.url, self.token), Rest(self.url, self.token)
+        self.overseer = Rest(self.url, (self.home / "overseer.token").read_text().strip())
+        return self
+
+    def _announced(self):
+        assert self.process.poll() is None, self.log.read_text()
+        record = self.home / "server.json"
+        found = json.loads(record.read_text()) if record.exists() else {}
+        return found.get("pid") == self.process.pid and found["url"]
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+
+    def am(self, *arguments, cwd=None, input="", **settings):
+        """Run a command against this server."""
+        return subprocess.run(
+            [self.program, *map(str, arguments)],
+            env=self.env | settings,
+            cwd=cwd or self.home.parent,
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
