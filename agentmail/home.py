@@ -12,6 +12,8 @@ DEFAULT_PORT = 8765
 CONFIG_FILE = "config.env"
 DATABASE_FILE = "agentmail.sqlite3"
 SERVER_FILE = "server.json"
+SERVER_LOCK = "server.lock"
+LOG_FILE = "server.log"
 TOKEN_FILE = "token"
 OVERSEER_TOKEN_FILE = "overseer.token"
 

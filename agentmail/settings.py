@@ -1,6 +1,9 @@
 """Django's settings. What users can set is in `config.py` and each app's `config.py`."""
 
+import socket
+import zlib
 from pathlib import Path
+from typing import Any
 
 import django_stubs_ext
 
@@ -32,6 +35,7 @@ INSTALLED_APPS = [
     "django_q",
     "ninja",
     "agentmail.mailbox.apps.MailboxConfig",
+    "agentmail.serve.apps.ServeConfig",
 ]
 
 # For the portal. MCP and REST pass through none of it.
@@ -81,7 +85,16 @@ CSRF_COOKIE_NAME = "agentmail_csrf"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public_url.startswith("https:")
 CSRF_TRUSTED_ORIGINS = [_public_url] if _public_url else []
 
-Q_CLUSTER = {"name": "agentmail", "orm": "default", "workers": 1, "timeout": 600, "retry": 660}
+Q_CLUSTER: dict[str, Any] = {
+    "name": f"agentmail-{zlib.crc32(f'{socket.gethostname()} {home.folder()}'.encode()):08x}",
+    "orm": "default",
+    "workers": 1,
+    "timeout": 3600,
+    "retry": 3660,
+    "poll": 0.2,
+    "scheduler": False,  # its schedules are in minutes; serve/worker.py has its own
+    "log_level": "ERROR",
+}
 
 LOGGING = {
     "version": 1,

@@ -1,6 +1,8 @@
-"""The pages for people. MCP and REST have doors of their own: see `asgi.py`."""
+"""The pages for people, and the REST routes. `asgi.py` sends each through its own door."""
 
 from django.contrib import admin
 from django.urls import path
 
-urlpatterns = [path("admin/", admin.site.urls)]
+from agentmail.api.routes import api
+
+urlpatterns = [path("api/", api.urls), path("admin/", admin.site.urls)]

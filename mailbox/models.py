@@ -274,3 +274,21 @@ class Pulse(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class ArchiveCommit(models.Model):
+    """A commit of the project's archive. Only an index: it can be read again from Git."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commits", db_index=False)
+    last_event = models.BigIntegerField()
+    sha = models.CharField(max_length=64)
+    summary = models.CharField(max_length=200)
+    created_at = models.DateTimeField()
+    files = models.IntegerField(default=0)
+    insertions = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "last_event"], name="commit_once")]
+
+    def __str__(self) -> str:
+        return self.sha[:12]

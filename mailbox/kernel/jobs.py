@@ -13,12 +13,15 @@ class Job:
     run: Callable[[], object]
     every: float
     needed: Callable[[], bool]
+    at_exit: bool
 
 
 JOBS: dict[str, Job] = {}
 
 
-def job(*, every: float, needed: Callable[[], bool] = lambda: True) -> Callable[[F], F]:
+def job(
+    *, every: float, needed: Callable[[], bool] = lambda: True, at_exit: bool = False
+) -> Callable[[F], F]:
     """Have the worker call this every `every` seconds, whenever the cheap read `needed` says yes.
 
     Jobs share the worker with the archive: do a second or so of work, and leave the rest for the next call.
@@ -26,7 +29,7 @@ def job(*, every: float, needed: Callable[[], bool] = lambda: True) -> Callable[
 
     def register(function: F) -> F:
         name = f"{function.__module__}.{function.__name__}"
-        JOBS[name] = Job(name, function, every, needed)
+        JOBS[name] = Job(name, function, every, needed, at_exit)
         return function
 
     return register

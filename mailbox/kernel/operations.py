@@ -40,6 +40,8 @@ class Operation:
     idempotent: bool = False
     destructive: bool = False
     shows_token: str | None = None
+    may_write: bool = False
+    """Though a reader may call it, some arguments make it write."""
 
     @property
     def description(self) -> str:
@@ -75,6 +77,7 @@ class Operation:
 OPERATIONS: dict[str, Operation] = {}
 RESOURCES: dict[str, Operation] = {}
 """By URI template without the scheme, such as `inbox/{agent}`."""
+LISTINGS: dict[str, Operation] = {}
 
 
 def _requiring(right: Right, function: F) -> F:
@@ -94,6 +97,7 @@ def operation(
     idempotent: bool = False,
     destructive: bool = False,
     shows_token: str | None = None,
+    may_write: bool = False,
 ) -> Callable[[F], F]:
     """Offer `function(caller, *, ...)` as `POST /api/v1/tools/<name>`, and as an MCP tool in `toolsets`.
 
@@ -106,7 +110,7 @@ def operation(
         usual = Lane.WRITE if getattr(function, "is_write", False) else Lane.READ
         OPERATIONS[known_as] = Operation(
             *(known_as, function, Signature(known_as, function), right, toolsets, lane or usual),
-            *(idempotent, destructive, shows_token),
+            *(idempotent, destructive, shows_token, may_write),
         )
         return _requiring(right, function)
 
@@ -122,6 +126,13 @@ def resource(template: str, *, lane: Lane = Lane.READ) -> Callable[[F], F]:
         return function
 
     return register
+
+
+def listing(function: F) -> F:
+    """A read that is no tool. `api/routes.py` gives it a route."""
+    name = function.__name__
+    LISTINGS[name] = Operation(name, function, Signature(name, function), Right.READ)
+    return function
 
 
 def find_operation(name: str, among: Mapping[str, Operation] = OPERATIONS) -> Operation:

@@ -1,5 +1,6 @@
 """What an operation may return, besides a JSON object, a list or a text."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -39,3 +40,16 @@ def structured(result: Any) -> Json:
     if isinstance(result, Page) and result.next_step:
         return {"result": result, "has_more": True}
     return {"result": result}
+
+
+def as_toon(result: Any) -> Json:
+    """The same data in TOON, which spells a list of like objects as a table."""
+    import toon_format
+
+    data = structured(result)
+    return {"format": "toon", "data": toon_format.encode(json.loads(json.dumps(data)))}
+
+
+def paged(found: list[Json], limit: int, key: str) -> Json:
+    """One page, from a query that asked for one item more. `key` names the item's cursor."""
+    return {"result": found[:limit], "next_cursor": found[limit - 1][key] if len(found) > limit else None}

@@ -37,6 +37,11 @@ class Watch:
         self._news.clear()
         return True
 
+    async def pause_then_news(self, seconds: float) -> bool:
+        """For a screen, which gains nothing from more than a few updates a second."""
+        await asyncio.sleep(0.25)
+        return await self.news(seconds)
+
 
 _watches: dict[Topic, set[Watch]] = {}
 _guard = threading.Lock()

@@ -1,23 +1,20 @@
 """Finding an agent, and deciding whether the caller may be that agent."""
 
 import hmac
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.db.models import QuerySet
 
+from agentmail.mailbox.archive.state import commits_by
 from agentmail.mailbox.kernel import activity, clock, sql
 from agentmail.mailbox.kernel.access import Caller, Right, hash_token
 from agentmail.mailbox.kernel.errors import Conflict, Forbidden, NotFound, did_you_mean, near_names, quoted
 from agentmail.mailbox.kernel.inputs import AgentName, Days, Limit, ProjectKey
 from agentmail.mailbox.kernel.operations import operation
 from agentmail.mailbox.kernel.results import Json
-from agentmail.mailbox.kernel.threads import Lane
 from agentmail.mailbox.models import Agent, Project, name_key
 from agentmail.mailbox.selectors.projects import find_project
-
-commit_finders: list[Callable[[Project, Agent, int], list[Json]]] = []
-"""The archive's answer to: which are this agent's latest commits?"""
 
 
 def agents_named(project: Project, names: Collection[str]) -> dict[str, Agent]:
@@ -150,7 +147,7 @@ def list_agents(
     return [agent_json(agent) for agent in agents]
 
 
-@operation(Right.READ, "mail", lane=Lane.SLOW)
+@operation(Right.READ, "mail")
 def whois(
     caller: Caller,
     *,
@@ -162,6 +159,6 @@ def whois(
     """Show one agent's profile and its latest archive commits."""
     project = find_project(caller, project_key)
     agent = find_agent(project, agent_name)
-    finders = commit_finders if include_recent_commits else []
-    commits = [commit for find in finders for commit in find(project, agent, commit_limit)]
-    return agent_json(agent) | {"recent_commits": commits}
+    return agent_json(agent) | {
+        "recent_commits": commits_by(agent, commit_limit) if include_recent_commits else []
+    }

@@ -88,9 +88,15 @@ def read_thread(
 ) -> Page:
     """Read a whole conversation with bodies, oldest first."""
     project = find_project(caller, project_key)
+    return thread_page(project, thread_id, since_ts, limit, max_bytes or caller.result_bytes)
+
+
+def thread_page(
+    project: Project, thread_id: str, since: datetime | None, limit: int, body_bytes: int | None
+) -> Page:
     key = thread_key_for(project, thread_id)
-    found = posted_messages(project, limit=limit + 1, oldest_first=True, thread_key=key, after=since_ts)
-    return _page(found, limit, max_bytes or caller.result_bytes, oldest_first=True)
+    found = posted_messages(project, limit=limit + 1, oldest_first=True, thread_key=key, after=since)
+    return _page(found, limit, body_bytes, oldest_first=True)
 
 
 @operation(Right.READ, "mail")

@@ -46,7 +46,7 @@ def take(agent: Agent, query: InboxQuery) -> Page:
     return page
 
 
-@operation(Right.READ, "mail", "core")
+@operation(Right.READ, "mail", "core", may_write=True)
 def fetch_inbox(
     caller: Caller,
     *,
@@ -83,7 +83,7 @@ def fetch_inbox(
     return take(agent, query) if mark_read else inbox(agent, query)
 
 
-@operation(Right.READ, "mail", "core")
+@operation(Right.READ, "mail", "core", may_write=True)
 def wait_for_mail(
     caller: Caller,
     *,

@@ -1,0 +1,50 @@
+"""REST under /api/. Django's own handler would give each waiting call a thread, so this one stands in."""
+
+import asyncio
+import inspect
+import io
+from urllib.parse import unquote
+
+from django.core.handlers.asgi import ASGIHandler, ASGIRequest
+from django.http import HttpResponseBase
+from django.urls import Resolver404, resolve
+
+from agentmail.mailbox.kernel.errors import Invalid, NotFound, quoted
+from agentmail.serve.wire import Receive, Scope, Send, read_body, reply_json
+
+URLS = "agentmail.urls"
+
+
+class RestDoor(ASGIHandler):
+    def __init__(self) -> None:
+        """No middleware: sessions and CSRF are for pages."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:  # type: ignore[override]
+        try:
+            # By the raw path, so that a project's path fits in one segment when it is percent-encoded.
+            match = resolve(scope["raw_path"].decode().rstrip("/"), URLS)
+        except Resolver404:
+            raise NotFound(
+                "NOT_FOUND", f"There is no route {quoted(scope['path'])}. See /api/docs."
+            ) from None
+        request = ASGIRequest(dict(scope, gone=receive), io.BytesIO(await read_body(receive)))
+        answer = match.func(request, **{name: unquote(value) for name, value in match.kwargs.items()})
+        response: HttpResponseBase = await answer if inspect.isawaitable(answer) else answer
+        if response.status_code == 405:
+            error = Invalid("METHOD_NOT_ALLOWED", f"This route takes {response['Allow']}. See /api/docs.")
+            await reply_json(send, 405, error.as_json(), [(b"allow", response["Allow"].encode())])
+        elif response.streaming:
+            await self._stream(response, receive, send)
+        else:
+            response["Content-Length"] = len(response.content)  # type: ignore[attr-defined]
+            await self.send_response(response, send)  # type: ignore[arg-type]
+
+    async def _stream(self, response: HttpResponseBase, receive: Receive, send: Send) -> None:
+        tasks = [asyncio.ensure_future(self.send_response(response, send)), asyncio.ensure_future(receive())]  # type: ignore[arg-type]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+        if tasks[0].done() and not tasks[0].cancelled():
+            tasks[0].result()

@@ -1,0 +1,96 @@
+"""The REST API: every operation by name, and the same operations arranged as resources."""
+
+import logging
+from importlib.metadata import version
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI, Router
+
+from agentmail.api import stream
+from agentmail.api.views import add_route, json_response
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.errors import AgentMailError, Internal
+from agentmail.mailbox.kernel.operations import LISTINGS, OPERATIONS, find_operation
+
+_PROJECT = "/projects/{project_key}"
+_AGENT = _PROJECT + "/agents/{agent_name}"
+_MESSAGE = _PROJECT + "/messages/{message_id}"
+
+RESOURCE_ROUTES = {
+    "projects": [
+        ("GET", "/projects", "page_projects"),
+        ("POST", "/projects", "ensure_project"),
+        ("GET", _PROJECT, "show_project"),
+    ],
+    "agents": [
+        ("GET", _PROJECT + "/agents", "page_agents"),
+        ("POST", _PROJECT + "/agents", "register_agent"),
+        ("GET", _AGENT, "whois"),
+        ("DELETE", _AGENT, "retire_agent"),
+        ("GET", _AGENT + "/inbox", "page_inbox"),
+        ("GET", _AGENT + "/outbox", "page_outbox"),
+    ],
+    "messages": [
+        ("GET", _PROJECT + "/messages", "page_messages"),
+        ("POST", _PROJECT + "/messages", "send_message"),
+        ("GET", _MESSAGE, "show_message"),
+        ("POST", _MESSAGE + "/replies", "reply_message"),
+        ("POST", _MESSAGE + "/read", "mark_message_read"),
+        ("POST", _MESSAGE + "/ack", "acknowledge_message"),
+        ("GET", _PROJECT + "/threads", "page_threads"),
+        ("GET", _PROJECT + "/threads/{thread_id}", "page_thread"),
+    ],
+    "events": [("GET", _PROJECT + "/events", "page_events")],
+}
+
+
+class _Bearer:
+    """Asks the gate, which also knows when no token is needed."""
+
+    openapi_security_schema = {"type": "http", "scheme": "bearer"}
+    is_async = True
+
+    async def __call__(self, request: Any) -> Caller:
+        caller: Caller = await request.scope["visitor"].caller()
+        return caller
+
+
+api = NinjaAPI(
+    title="AgentMail",
+    version=version("agentmail-server"),
+    description="`project_key` is a slug, or a percent-encoded path. A paged list has `result` and "
+    "`next_cursor`: pass that as `cursor` until it is null.",
+    auth=_Bearer(),
+    urls_namespace="api",
+)
+
+
+@api.exception_handler(Exception)
+def _translate(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
+    if isinstance(error, AgentMailError):
+        raise error  # asgi.py answers for every door
+    logging.getLogger(__name__).error("%s failed", request.path, exc_info=True)
+    failure = Internal(
+        "INTERNAL_ERROR", "That failed inside the server, whose log has the details. Please report it."
+    )
+    return json_response(failure.as_json(), failure.status)
+
+
+def _build() -> Router:
+    router = Router()
+    for tag, routes in RESOURCE_ROUTES.items():
+        for method, path, name in routes:
+            add_route(router, method, path, LISTINGS.get(name) or OPERATIONS[name], tag)
+    for name, operation in sorted(OPERATIONS.items()):
+        add_route(router, "POST", f"/tools/{name}", operation, "tools")
+
+    @router.post("/tools/{name}", include_in_schema=False)
+    async def unknown_tool(request: HttpRequest, name: str) -> None:
+        find_operation(name, {known: tool for known, tool in OPERATIONS.items() if known != name})
+
+    return router
+
+
+api.add_router("/v1", stream.router)
+api.add_router("/v1", _build())

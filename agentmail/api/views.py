@@ -1,0 +1,105 @@
+"""An operation as a django-ninja view. Its signature checks the input and describes it in OpenAPI."""
+
+import inspect
+import re
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Router
+
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.dispatch import dispatch
+from agentmail.mailbox.kernel.errors import Invalid
+from agentmail.mailbox.kernel.operations import Operation
+from agentmail.mailbox.kernel.plain import parse_json
+from agentmail.mailbox.kernel.results import Json, Page, as_toon, structured
+from agentmail.serve.wire import json_bytes
+
+_OBJECT = {"application/json": {"schema": {"type": "object"}}}
+_RESPONSES = {
+    200: {"description": "The result. A list or a text comes as `result`.", "content": _OBJECT},
+    "default": {
+        "description": "`error`, with `type`, `message` and `data`. Nothing was stored.",
+        "content": _OBJECT,
+    },
+}
+
+
+def caller_of(request: HttpRequest) -> Caller:
+    caller: Caller = request.auth  # type: ignore[attr-defined]
+    return caller
+
+
+def json_response(value: Any, status: int = 200) -> HttpResponse:
+    return HttpResponse(json_bytes(value), content_type="application/json", status=status)
+
+
+def query_arguments(request: HttpRequest) -> Json:
+    return {name: values[0] if len(values) == 1 else values for name, values in request.GET.lists()}
+
+
+def _body_arguments(request: HttpRequest) -> Json:
+    given = parse_json(request.read() or b"{}")
+    if not isinstance(given, dict):
+        raise Invalid("INVALID_JSON", "The body is not a JSON object. Send the arguments by name.")
+    return given
+
+
+async def run_operation(request: HttpRequest, operation: Operation, in_path: Json) -> HttpResponse:
+    given = (
+        query_arguments(request) | (_body_arguments(request) if request.method == "POST" else {}) | in_path
+    )
+    answer = await dispatch(operation, caller_of(request), given, request.scope["gone"])  # type: ignore[attr-defined]
+    body = as_toon(answer.result) if answer.format == "toon" else structured(answer.result)
+    if isinstance(answer.result, Page) and answer.result.next_step:
+        body["next_step"] = answer.result.next_step
+    return json_response(body)
+
+
+def add_route(router: Router, method: str, path: str, operation: Operation, tag: str) -> None:
+    """Arguments come from the path, then from a POST's JSON body, then from the query."""
+    in_path = re.findall(r"\{(\w+)\}", path)
+
+    async def view(request: HttpRequest, **arguments: str) -> HttpResponse:
+        return await run_operation(request, operation, arguments)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    view.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter("request", inspect.Parameter.POSITIONAL_OR_KEYWORD),
+            *(inspect.Parameter(name, keyword, annotation=str) for name in in_path),
+        ]
+    )
+    router.add_api_operation(
+        path,
+        [method],
+        view,
+        operation_id=operation.name
+        if tag == "tools"
+        else re.sub(r"\W+", "_", f"{method} {path}").lower().strip("_"),
+        summary=operation.description,
+        description=operation.manual,
+        tags=[tag],
+        openapi_extra=_Described(operation, method, in_path),
+    )
+
+
+class _Described(dict[str, Any]):
+    """Filled when the schema is first asked for, which spares every start the work."""
+
+    def __init__(self, operation: Operation, method: str, in_path: list[str]) -> None:
+        super().__init__(responses=_RESPONSES)
+        self._operation, self._method, self._in_path = operation, method, in_path
+
+    def items(self) -> Any:
+        schema = self._operation.schema()
+        shapes = {name: shape for name, shape in schema["properties"].items() if name not in self._in_path}
+        required = [name for name in schema.get("required", []) if name in shapes]
+        if self._method == "POST":
+            body = {"type": "object", "properties": shapes} | ({"required": required} if required else {})
+            return (self | {"requestBody": {"content": {"application/json": {"schema": body}}}}).items()
+        parameters = [
+            {"in": "query", "name": name, "required": name in required, "schema": shape}
+            for name, shape in shapes.items()
+        ]
+        return (self | {"parameters": parameters}).items()

@@ -1,0 +1,52 @@
+"""Which door a request goes to. Django is set up before this is imported."""
+
+from django.core.handlers.asgi import ASGIHandler
+
+from agentmail.api.door import RestDoor
+from agentmail.config import Http
+from agentmail.mailbox.kernel.errors import AgentMailError, NotFound
+from agentmail.mcp.door import McpDoor
+from agentmail.serve import health
+from agentmail.serve.gate import Visitor
+from agentmail.serve.wire import App, Receive, Scope, Send, refuse
+
+_pages: App = ASGIHandler()  # type: ignore[assignment]
+_rest = RestDoor()
+_mail = McpDoor("mail")
+
+
+async def _no_oauth(scope: Scope, receive: Receive, send: Send) -> None:
+    raise NotFound("NOT_FOUND", "This server uses a bearer token, not OAuth. Run `am setup run` to connect.")
+
+
+_EXACT: dict[str, App] = {
+    f"/{Http.get().http_path.strip('/')}".rstrip("/"): _mail,
+    "/mcp": _mail,
+    "/api": _mail,
+    "/mcp/core": McpDoor("core"),
+    "/mcp/board": McpDoor("board"),
+    "/health/liveness": health.liveness,
+    "/health/readiness": health.Readiness(),
+    "/register": _no_oauth,
+}
+
+
+def _door(scope: Scope) -> App:
+    path = scope["path"].rstrip("/")
+    if exact := _EXACT.get(path):
+        return exact
+    if "/.well-known/" in path:
+        return _no_oauth
+    return _rest if path.startswith("/api/") else _pages
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    scope["visitor"] = visitor = Visitor(scope)
+    try:
+        visitor.check_site()
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            await _door(scope)(scope, receive, send)
+    except AgentMailError as error:
+        await (send({"type": "websocket.close"}) if scope["type"] == "websocket" else refuse(send, error))

@@ -1,0 +1,57 @@
+import os
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from agentmail import home
+from agentmail.cli.output import inert
+from agentmail.mailbox.kernel.errors import AgentMailError
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: am serve-http --port 9000")
+def serve_http(
+    host: Annotated[str | None, typer.Option(help="Address to listen on. Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8765.")] = None,
+    path: Annotated[str | None, typer.Option(help="One more path that serves MCP.")] = None,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Let loopback callers in with no token.")
+    ] = False,
+    no_tui: Annotated[bool, typer.Option("--no-tui", help="Do not open the console on a terminal.")] = False,
+    reuse_running: Annotated[
+        bool, typer.Option("--reuse-running", help="Exit 0 if the server is already running.")
+    ] = False,
+) -> None:
+    """Run the server and its worker."""
+    chosen = {
+        "HTTP_HOST": host,
+        "HTTP_PORT": port,
+        "HTTP_PATH": path,
+        "HTTP_ALLOW_LOCALHOST_UNAUTHENTICATED": no_auth or None,
+    }
+    os.environ.update({name: str(value) for name, value in chosen.items() if value is not None})
+    from agentmail.serve.run import serve
+
+    def ready(url: str, stop: Callable[[], None]) -> None:
+        print(inert(_welcome(url)), flush=True)
+
+    try:
+        serve(ready)
+    except AgentMailError as error:
+        if not (reuse_running and error.code == "ALREADY_RUNNING"):
+            raise
+        print(f"AgentMail is already running at {home.server_url()}")
+
+
+def _welcome(url: str) -> str:
+    return "\n".join(
+        [
+            f"AgentMail is running at {url}",
+            f"  MCP      {url}/mcp/   (header `Authorization: Bearer <token>`; `am token` prints the token)",
+            "  Connect  am setup run   (Claude Code, Codex, Gemini CLI, Cursor, OpenCode, VS Code)",
+            f"  REST     {url}/api/docs",
+            f"  Data     {home.folder()}",
+        ]
+    )

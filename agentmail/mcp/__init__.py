@@ -1,0 +1,1 @@
+"""Operations as MCP tools and resources."""

@@ -1,0 +1,132 @@
+"""MCP over HTTP: stateless, and forgiving about headers that clients get wrong."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from mcp.server.connection import Connection
+from mcp.server.runner import serve_one
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
+from mcp.shared.message import ServerMessageMetadata
+from mcp_types import DEFAULT_NEGOTIATED_VERSION, INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+from starlette.requests import Request
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.errors import AgentMailError, Invalid
+from agentmail.mailbox.kernel.operations import Toolset
+from agentmail.mailbox.kernel.plain import check_plain, parse_json
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mcp.server import build_server
+from agentmail.serve.gate import Visitor
+from agentmail.serve.wire import Receive, Scope, Send, read_body, reply_json
+
+_REPLACED_HEADERS = (b"accept", b"content-type", b"mcp-session-id")
+_USUAL_HEADERS = [(b"accept", b"application/json, text/event-stream"), (b"content-type", b"application/json")]
+
+
+@dataclass
+class _Exchange:
+    """As much of the SDK's dispatch context as a call with no back channel needs."""
+
+    request_id: int | str
+    message_metadata: ServerMessageMetadata
+    can_send_request = False
+
+
+class McpDoor:
+    def __init__(self, toolset: Toolset) -> None:
+        self._server = build_server(toolset)
+        self._transport = StreamableHTTPSessionManager(
+            self._server,
+            stateless=True,
+            json_response=True,
+            max_request_body_size=limits.REQUEST_BYTES,
+            json_cancel_on_disconnect=True,
+        )
+        self._running: asyncio.Task[None] | None = None
+        self._ready = asyncio.Event()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            error = Invalid("METHOD_NOT_ALLOWED", "MCP here is stateless. POST a JSON-RPC request.")
+            await reply_json(send, 405, error.as_json(), [(b"allow", b"POST")])
+            return
+        visitor: Visitor = scope["visitor"]
+        scope["caller"] = await visitor.caller(limits.RESULT_BYTES)
+        body = await read_body(receive)
+        try:
+            message = parse_json(body)
+        except AgentMailError as error:
+            await reply_json(send, 400, _error(None, PARSE_ERROR, error.message, error.as_json()))
+            return
+        version = visitor.header(b"mcp-protocol-version") or DEFAULT_NEGOTIATED_VERSION
+        if version in HANDSHAKE_PROTOCOL_VERSIONS and _is_tool_call(message):
+            scope["gone"] = receive
+            await reply_json(send, 200, await self._call_tool(scope, message, version))
+        else:
+            await self._by_transport(scope, receive, send, body, message)
+
+    async def _call_tool(self, scope: Scope, message: Json, version: str) -> Json:
+        """The SDK's transport builds streams and tasks for each such request, which costs more than a send."""
+        exchange: Any = _Exchange(message["id"], ServerMessageMetadata(request_context=Request(scope)))
+        connection = Connection.from_envelope(version, None, None)
+        try:
+            result = await serve_one(
+                self._server,
+                exchange,
+                "tools/call",
+                message.get("params"),
+                connection=connection,
+                lifespan_state={},
+            )
+        except MCPError as error:
+            return _error(message["id"], error.code, error.message, error.data)
+        except ValidationError:
+            return _error(
+                message["id"], INVALID_PARAMS, "params needs a tool's name, and its arguments as an object."
+            )
+        return {"jsonrpc": "2.0", "id": message["id"], "result": result}
+
+    async def _by_transport(
+        self, scope: Scope, receive: Receive, send: Send, body: bytes, message: Any
+    ) -> None:
+        try:
+            check_plain(None if _is_tool_call(message) else message, "The request")
+        except AgentMailError as error:
+            await reply_json(send, 400, _error(None, INVALID_REQUEST, error.message, error.as_json()))
+            return
+        self._running = self._running or asyncio.create_task(self._run_transport())
+        await self._ready.wait()
+        unread = [{"type": "http.request", "body": body, "more_body": False}]
+
+        async def again() -> Any:
+            return unread.pop() if unread else await receive()
+
+        scope["gone"] = None  # the transport cancels a call whose client has left
+        scope["headers"] = [
+            pair for pair in scope["headers"] if pair[0] not in _REPLACED_HEADERS
+        ] + _USUAL_HEADERS
+        await self._transport.handle_request(scope, again, send)
+
+    async def _run_transport(self) -> None:
+        """Daphne has no lifespan, so the first request starts this."""
+        async with self._transport.run():
+            self._ready.set()
+            await asyncio.Future()
+
+
+def _is_tool_call(message: Any) -> bool:
+    return (
+        isinstance(message, dict)
+        and (message.get("jsonrpc"), message.get("method")) == ("2.0", "tools/call")
+        and type(message.get("id")) in (int, str)
+        and isinstance(message.get("params"), dict)
+    )
+
+
+def _error(request_id: object, code: int, message: str, data: Any = None) -> Json:
+    error = {"code": code, "message": message} | ({"data": data} if data else {})
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}

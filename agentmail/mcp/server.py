@@ -1,0 +1,89 @@
+"""One toolset as a server of the MCP SDK."""
+
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
+
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.dispatch import dispatch
+from agentmail.mailbox.kernel.errors import AgentMailError
+from agentmail.mailbox.kernel.operations import RESOURCES, Toolset, find_operation
+from agentmail.mailbox.kernel.results import Json, as_toon
+from agentmail.mcp import resources, subscriptions, tools
+from agentmail.serve.wire import to_json
+
+Context = ServerRequestContext[Any, Any]
+
+
+def _caller(context: Context) -> Caller:
+    assert context.request is not None
+    caller: Caller = context.request.scope["caller"]
+    return caller
+
+
+def _protocol_error(error: AgentMailError) -> MCPError:
+    return MCPError(INTERNAL_ERROR if error.status >= 500 else INVALID_PARAMS, error.message, error.as_json())
+
+
+async def _read_resource(context: Context, params: Any) -> Any:
+    try:
+        operation, arguments = resources.find_resource(params.uri)
+        answer = await dispatch(operation, _caller(context), arguments)
+    except AgentMailError as error:
+        raise _protocol_error(error) from None
+    text = to_json(as_toon(answer.result) if answer.format == "toon" else answer.result)
+    return {"contents": [{"uri": params.uri, "mimeType": "application/json", "text": text}]}
+
+
+async def _listen(context: Context, params: Any) -> Any:
+    try:
+        return await subscriptions.listen(_caller(context), context, params)
+    except AgentMailError as error:
+        raise _protocol_error(error) from None
+
+
+def _constant(key: str, make: Any = list) -> Any:
+    listing = cache(make)
+
+    async def answer(context: Context, params: Any) -> Json:
+        return {key: listing()}
+
+    return answer
+
+
+def build_server(toolset: Toolset) -> Server[Any]:
+    offered = tools.tools_of(toolset)
+    # A prompt may name any tool, so the short list hides the others but does not refuse them.
+    callable_here = tools.tools_of("mail") if toolset == "core" else offered
+
+    async def call_tool(context: Context, params: Any) -> Any:
+        assert context.request is not None
+        try:
+            operation = find_operation(params.name, callable_here)
+            gone = context.request.scope["gone"]
+            return tools.success(await dispatch(operation, _caller(context), params.arguments or {}, gone))
+        except AgentMailError as error:
+            return tools.failure(error)
+
+    server: Server[Any] = Server(
+        "mcp-agent-mail",
+        version=version("agentmail-server"),
+        instructions=tools.INSTRUCTIONS[toolset],
+        get_tool_input_schema=lambda name: {"type": "object"},  # no argument is mirrored in a header
+        on_list_tools=_constant("tools", lambda: [tools.tool_json(tool) for tool in offered.values()]),
+        on_call_tool=call_tool,
+        on_list_resources=_constant("resources"),
+        on_list_resource_templates=_constant(
+            "resourceTemplates", lambda: [resources.template_json(*entry) for entry in RESOURCES.items()]
+        ),
+        on_read_resource=_read_resource,
+        on_list_prompts=_constant("prompts"),
+        on_subscriptions_listen=_listen,
+    )
+    server.middleware.clear()  # tracing, which nothing here collects
+    return server

@@ -1,0 +1,72 @@
+"""`mcp-agent-mail`: MCP on stdio, as a bridge to the HTTP server. Standard library only, for a quick start."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from agentmail import home
+from agentmail.link import Link, Unreachable
+from agentmail.mcp.bridge import Bridge
+
+START_SECONDS = 60
+
+_PATHS = {"all": "/mcp/", "core": "/mcp/core/", "board": "/mcp/board/"}
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] in (["serve"], ["serve-http"]):
+        from agentmail.cli.main import main as am
+
+        am(["serve-http", *arguments[1:]])
+        return
+    parser = argparse.ArgumentParser(
+        prog="mcp-agent-mail",
+        description="AgentMail's MCP server on stdio. It starts the HTTP server if that is not running.",
+        epilog="`mcp-agent-mail serve` equals `am serve-http`. Every other command belongs to `am`.",
+    )
+    parser.add_argument("--toolset", choices=list(_PATHS), default="all", help="which tools to offer")
+    if arguments[:1] == ["serve-stdio"]:
+        arguments = arguments[1:]
+    if arguments and not arguments[0].startswith("-"):
+        parser.exit(2, f"mcp-agent-mail only serves MCP. Commands live in `am`: try `am {arguments[0]!s}`.\n")
+    toolset = parser.parse_args(arguments).toolset
+    project = None
+    if toolset == "board":
+        from agentmail.mcp.board_project import board_project
+
+        project = board_project(Path.cwd())
+    Bridge(_PATHS[toolset], ensure_server, project).run()
+
+
+def _is_up() -> bool:
+    try:
+        return Link(timeout=2).get("/health/liveness") == {"status": "alive"}
+    except Unreachable:
+        return False
+
+
+def ensure_server() -> None:
+    """A server that this starts outlives it, since other agents come to rely on it."""
+    if home.setting("AM_URL") or _is_up():
+        return
+    home.create_folder()
+    with Path(home.path(home.LOG_FILE)).open("ab") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "agentmail.cli", "serve-http", "--no-tui", "--reuse-running"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd=home.folder(),
+            env=os.environ | {"AM_HOME": home.folder()},
+            start_new_session=True,
+        )
+    deadline = time.monotonic() + START_SECONDS
+    while not _is_up() and time.monotonic() < deadline and not server.poll():
+        time.sleep(0.1)
+    if server.poll():
+        cause = home.read_text(home.LOG_FILE).strip().rpartition("\n")[2]
+        raise Unreachable(home.server_url(), f"it did not start: {cause}", never_sent=True)

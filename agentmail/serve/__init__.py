@@ -1,0 +1,1 @@
+"""Starts the server and its worker, and guards every door."""

@@ -1,0 +1,130 @@
+"""What every request passes first, whichever door it is for."""
+
+import ipaddress
+import socket
+from dataclasses import replace
+from functools import cache, lru_cache
+from urllib.parse import urlsplit
+
+from agentmail.config import Http
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.errors import Forbidden, RateLimited, quoted
+from agentmail.mailbox.kernel.inputs import Label
+from agentmail.mailbox.kernel.rates import Rate
+from agentmail.mailbox.kernel.signatures import parse_value
+from agentmail.serve import credentials
+from agentmail.serve.config import Access
+from agentmail.serve.wire import Scope
+
+_PROXY_HEADERS = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
+
+
+class Visitor:
+    """One request's sender. The gate leaves it in `scope["visitor"]`."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.peer: str = (scope.get("client") or [""])[0]
+
+    def header(self, name: bytes) -> str:
+        return self._headers.get(name, b"").decode(errors="replace").strip()
+
+    @property
+    def local(self) -> bool:
+        """Behind a proxy everyone comes from loopback, so there no one is local."""
+        proxied = Http.get().am_public_url or any(name in self._headers for name in _PROXY_HEADERS)
+        return not proxied and _is_loopback(self.peer)
+
+    @property
+    def address(self) -> str:
+        """For rate limits. The last hop is the one that our own proxy wrote."""
+        forwarded = self.header(b"x-forwarded-for") if Http.get().am_public_url else ""
+        return forwarded.rpartition(",")[2].strip() or self.peer
+
+    @property
+    def token(self) -> str:
+        scheme, _, token = self.header(b"authorization").partition(" ")
+        return token.strip() if scheme.lower() == "bearer" else ""
+
+    def check_site(self) -> None:
+        """Keeps out the pages of other sites, whether they ask openly or by rebinding a name to us."""
+        host, origin = self.header(b"host").lower(), self.header(b"origin").lower()
+        if not _is_our_host(host):
+            raise Forbidden(
+                "FOREIGN_HOST",
+                f"The Host {quoted(host)} is not this server. Use 127.0.0.1, or set AM_PUBLIC_URL to that name.",
+            )
+        if origin and origin not in (
+            f"http://{host}",
+            f"https://{host}",
+            Http.get().am_public_url.lower().rstrip("/"),
+        ):
+            raise Forbidden(
+                "FOREIGN_ORIGIN",
+                f"Pages of {quoted(origin)} may not call this server. Call it from a program.",
+            )
+
+    async def caller(self, result_bytes: int = limits.REQUEST_BYTES) -> Caller:
+        local = self.local
+        caller = await credentials.caller_of(self.token, local=local)
+        if Access.get().http_rate_limit_enabled and (wait := _rate().wait((caller.name, self.address))):
+            raise RateLimited(
+                "RATE_LIMITED",
+                f"Too many calls. Try again in {wait} s, and use wait_for_mail instead of polling.",
+                retry_after_seconds=wait,
+            )
+        return replace(
+            caller,
+            local=local,
+            result_bytes=result_bytes,
+            agent_token=self._label(b"x-agent-token"),
+            window=self._label(b"x-agent-window"),
+            idempotency_key=self._label(b"idempotency-key"),
+        )
+
+    async def check_again(self) -> None:
+        """For a stream, which must end when its key is revoked."""
+        await credentials.caller_of(self.token, local=self.local)
+
+    def _label(self, name: bytes) -> str | None:
+        if name not in self._headers:
+            return None
+        return parse_value(name.decode().title(), Label, self.header(name)) or None
+
+
+@cache
+def _rate() -> Rate:
+    return Rate(Access.get().http_rate_limit_per_minute, 60)
+
+
+@lru_cache(256)
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return address == "localhost"
+
+
+@lru_cache(256)
+def _is_our_host(header: str) -> bool:
+    try:
+        parts = urlsplit(f"//{header}")
+        name, _ = parts.hostname or "", parts.port
+    except ValueError:
+        return False
+    if parts.netloc != header or "@" in header or not name:
+        return False
+    http = Http.get()
+    if _is_loopback(name) or name in (http.http_host.lower(), urlsplit(http.am_public_url).hostname):
+        return True
+    # A server that listens on the network is reached by address too, and an address cannot be rebound.
+    return not _is_loopback(http.http_host) and (_is_address(name) or name == socket.gethostname().lower())
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,65 @@
+"""Bringing the database up to date."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from django.core.management import call_command
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from agentmail import home
+from agentmail.mailbox.kernel import clock, sql
+from agentmail.mailbox.kernel.errors import Conflict, Unavailable
+from agentmail.mailbox.kernel.results import Json
+
+_MIGRATION_LOCK = 2
+
+
+def pending_migrations() -> list[str]:
+    executor = MigrationExecutor(connection)
+    if unknown := set(executor.loader.applied_migrations) - set(executor.loader.disk_migrations):
+        raise Conflict(
+            "DATABASE_TOO_NEW",
+            f"The database was written by a newer AgentMail (it has {'.'.join(min(unknown))}). Upgrade this one.",
+        )
+    return [str(step) for step, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
+
+
+def migrate() -> Json:
+    """Of several processes that start at once, one migrates. Data that is there is backed up first."""
+    try:
+        if not pending_migrations():
+            return {"applied": [], "backup": None}
+        with _alone():
+            pending = pending_migrations()
+            has_data = "mailbox_project" in connection.introspection.table_names()
+            backup = _copy_database() if pending and has_data and sql.is_sqlite() else None
+            call_command("migrate", verbosity=0, interactive=False)
+        return {"applied": pending, "backup": backup}
+    except DatabaseError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise Unavailable(
+            "STORAGE_UNAVAILABLE", f"The database cannot be opened: {cause}. Run `am doctor check`."
+        ) from error
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    if sql.is_sqlite():
+        with FileLock(home.path("migrate.lock")):
+            yield
+        return
+    sql.rows("SELECT pg_advisory_lock(%s)", _MIGRATION_LOCK)
+    try:
+        yield
+    finally:
+        sql.rows("SELECT pg_advisory_unlock(%s)", _MIGRATION_LOCK)
+
+
+def _copy_database() -> str:
+    target = home.path(f"before-migration-{clock.now():%Y%m%dT%H%M%SZ}.sqlite3")
+    with closing(sqlite3.connect(target)) as copy:
+        connection.connection.backup(copy)
+    return target

@@ -1,0 +1,115 @@
+"""`am serve-http`: migrate, listen, and keep the worker running."""
+
+import errno
+import gc
+import json
+import os
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from django.db import connection
+from filelock import FileLock, Timeout
+
+from agentmail import home
+from agentmail.boot import start_django
+from agentmail.config import Http
+from agentmail.mailbox.kernel.errors import Conflict, Invalid
+from agentmail.serve.config import Work
+from agentmail.serve.supervisor import Supervisor
+
+OnReady = Callable[[str, Callable[[], None]], None]
+"""Given the server's URL, and a function that stops it from any thread."""
+
+
+def serve(on_ready: OnReady) -> None:
+    """Until a signal, or until it is told to stop."""
+    start_django()
+    from agentmail.mailbox.kernel import activity, tail, threads
+    from agentmail.serve import credentials, prepare
+
+    with ExitStack() as undo:
+        is_first = undo.enter_context(_claim_folder())
+        bound = undo.enter_context(bind(Http.get().http_host, Http.get().http_port))
+        url = home.local_url(Http.get().http_host, bound.getsockname()[1])
+        prepare.migrate()
+        credentials.make_standing_keys()
+        connection.close()
+
+        from agentmail.asgi import application
+        from agentmail.serve.listener import Listener
+
+        supervisor, follower = Supervisor(), tail.Tail()
+        undo.callback(supervisor.stop)
+        threads.start()
+        undo.callback(threads.stop)
+        undo.callback(_quietly, lambda: activity.flush(everything=True))
+        follower.start()
+        undo.callback(follower.stop)
+
+        def ready() -> None:
+            if is_first:
+                record = {"url": url, "pid": os.getpid(), "version": version("agentmail-server")}
+                home.write_private(home.SERVER_FILE, json.dumps(record))
+                undo.callback(Path(home.path(home.SERVER_FILE)).unlink, missing_ok=True)
+            if Work.get().am_worker and is_first:
+                supervisor.start()
+            on_ready(url, listener.stop_from_any_thread)
+
+        listener = Listener(application, bound, ready)
+        tune_interpreter()
+        listener.run()
+
+
+def tune_interpreter() -> None:
+    gc.freeze()  # what start-up made stays, so collections need not walk it
+    gc.set_threshold(20_000)
+    # The writer gives up the interpreter lock at every statement, and would wait 5 ms to get it back.
+    sys.setswitchinterval(0.001)
+
+
+def _quietly(work: Callable[[], None]) -> None:
+    from agentmail.mailbox.kernel.errors import Unavailable
+    from agentmail.mailbox.kernel.threads import guarded
+
+    try:
+        guarded(work)
+    except Unavailable:
+        return
+
+
+@contextmanager
+def _claim_folder() -> Iterator[bool]:
+    """Whether this is the data folder's first server. Only on PostgreSQL may there be others."""
+    lock = FileLock(home.path(home.SERVER_LOCK))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        if connection.vendor == "sqlite":
+            where = home.running_server().get("url") or "start-up"
+            raise Conflict(
+                "ALREADY_RUNNING",
+                f"AgentMail is already running ({where}). Use that one, or set AM_HOME to start another.",
+            ) from None
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise Conflict(
+                "PORT_TAKEN", f"Port {port} is taken by another program. Stop it, or choose one with --port."
+            ) from None
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise Invalid(
+            "CONFIGURATION_ERROR", f"Cannot listen on {host}:{port}: {cause}. Check --host and --port."
+        ) from None

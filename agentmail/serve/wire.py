@@ -1,0 +1,45 @@
+"""The little of ASGI that the doors share."""
+
+import json
+from collections.abc import Awaitable, Callable, MutableMapping, Sequence
+from typing import Any
+
+from agentmail.mailbox.kernel.errors import AgentMailError
+
+Scope = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
+Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
+App = Callable[[Scope, Receive, Send], Awaitable[None]]
+Headers = Sequence[tuple[bytes, bytes]]
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def json_bytes(value: Any) -> bytes:
+    # An error may echo half of a surrogate pair, which this spells as JSON does.
+    return to_json(value).encode(errors="backslashreplace")
+
+
+async def read_body(receive: Receive) -> bytes:
+    parts = [await receive()]
+    while parts[-1].get("more_body"):
+        parts.append(await receive())
+    return b"".join(part.get("body", b"") for part in parts)
+
+
+async def reply(send: Send, status: int, body: bytes, kind: bytes, headers: Headers = ()) -> None:
+    usual = [(b"content-type", kind), (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": [*usual, *headers]})
+    await send({"type": "http.response.body", "body": body})
+
+
+async def reply_json(send: Send, status: int, value: Any, headers: Headers = ()) -> None:
+    await reply(send, status, json_bytes(value), b"application/json", headers)
+
+
+async def refuse(send: Send, error: AgentMailError, headers: Headers = ()) -> None:
+    if error.status == 401:
+        headers = [*headers, (b"www-authenticate", b'Bearer realm="AgentMail"')]
+    if wait := error.data.get("retry_after_seconds"):
+        headers = [*headers, (b"retry-after", b"%d" % wait)]
+    await reply_json(send, error.status, error.as_json(), headers)

@@ -1,0 +1,1 @@
+"""The record in Git: one repository per project, written behind the database."""

@@ -1,0 +1,118 @@
+"""How far each project's archive has got, as the database remembers it. Git's own trailer decides."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from filelock import FileLock, Timeout
+
+from agentmail.config import Storage
+from agentmail.mailbox.kernel import clock, sql
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import Agent, ArchiveCommit, Event, Posting, Project, Pulse
+
+TROUBLE = "archive:"
+"""With a slug, the name of the pulse that says why that archive is stopped."""
+
+
+def archive_root() -> Path:
+    return Storage.get().storage_root
+
+
+def archive_folder(slug: str) -> Path:
+    return archive_root() / "projects" / slug
+
+
+def archive_lock(slug: str) -> FileLock:
+    """Held by whoever changes the repository. The system frees it when its process dies."""
+    return FileLock(archive_root() / "locks" / f"{slug}.lock")
+
+
+def lock_states(projects: Iterable[Project]) -> list[Json]:
+    held = []
+    for project in projects:
+        lock = archive_lock(project.slug)
+        try:
+            if Path(lock.lock_file).exists():
+                lock.acquire(timeout=0)
+                lock.release()
+        except Timeout:
+            held.append({"project": project.slug, "path": lock.lock_file})
+    return held
+
+
+def behind(projects: QuerySet[Project]) -> list[tuple[Project, int]]:
+    """Those with events that are not yet in Git, each with the number of its last that is."""
+    latest = ArchiveCommit.objects.filter(project=OuterRef("pk")).order_by("-last_event").values("last_event")
+    found = projects.annotate(archived=Coalesce(Subquery(latest[:1]), 0)).exclude(archived=F("last_event"))
+    return [(project, project.archived) for project in found]
+
+
+@dataclass
+class Lag:
+    events: int = 0
+    seconds: float = 0.0
+    errors: dict[str, str] = field(default_factory=dict)
+
+
+def archive_lag(projects: QuerySet[Project]) -> Lag:
+    lag = Lag()
+    troubles = {pulse.name: pulse.detail for pulse in Pulse.objects.filter(name__startswith=TROUBLE)}
+    for project, archived in behind(projects):
+        lag.events += max(project.last_event - archived, 0)
+        oldest = Event.objects.filter(project=project, number=archived + 1).values_list(
+            "created_at", flat=True
+        )
+        lag.seconds = max([lag.seconds, *((clock.now() - moment).total_seconds() for moment in oldest)])
+        if trouble := troubles.get(TROUBLE + project.slug):
+            lag.errors[project.slug] = trouble["error"]
+    return lag
+
+
+def _commit_json(commit: ArchiveCommit) -> Json:
+    return {
+        "hexsha": commit.sha[:12],
+        "summary": commit.summary,
+        "authored_ts": commit.created_at.isoformat(),
+    }
+
+
+def _commits_holding(project: Project, numbers: Sequence[int]) -> dict[int, ArchiveCommit]:
+    if not numbers:
+        return {}
+    first = (
+        "SELECT c.id FROM mailbox_archivecommit c WHERE c.project_id = e.project_id AND c.last_event >= e.number "
+        "ORDER BY c.last_event LIMIT 1"
+    )
+    ids = sql.rows(
+        f"SELECT e.number, ({first}) FROM mailbox_event e WHERE e.project_id = %s AND e.number IN ({sql.marks(numbers)})",
+        *(project.pk, *numbers),
+    )
+    commits = ArchiveCommit.objects.in_bulk({commit_id for _, commit_id in ids if commit_id})
+    return {number: commits[commit_id] for number, commit_id in ids if commit_id in commits}
+
+
+def commits_for(project: Project, numbers: Sequence[int | None]) -> dict[int, Json]:
+    """The commit that holds each of these events. It has others' mail too, so none of its text is shown."""
+    return {
+        number: _commit_json(commit)
+        | {
+            "insertions": commit.insertions,
+            "deletions": 0,
+            "diff_summary": {"hunks": commit.files, "excerpt": []},
+        }
+        for number, commit in _commits_holding(project, [number for number in numbers if number]).items()
+    }
+
+
+def commits_by(agent: Agent, limit: int) -> list[Json]:
+    """The latest commits that hold mail from this agent."""
+    sent = list(agent.sent.order_by("-pk").values_list("pk", flat=True)[: limit * 20])
+    numbers = Posting.objects.filter(message_id__in=sent).values_list("project_id", "number")
+    found = _commits_holding(
+        agent.project, [number for where, number in numbers if where == agent.project_id]
+    )
+    newest_first = sorted(set(found.values()), key=lambda commit: -commit.last_event)
+    return [_commit_json(commit) for commit in newest_first[:limit]]

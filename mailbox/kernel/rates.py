@@ -1,0 +1,32 @@
+"""Token buckets, in this process's memory."""
+
+import math
+import threading
+from collections.abc import Hashable
+
+from agentmail.mailbox.kernel import clock
+
+_MOST_KEYS = 50_000
+
+
+class Rate:
+    """`allowed` uses per key in `seconds`, all of which may come at once."""
+
+    def __init__(self, allowed: int, seconds: float) -> None:
+        self._step, self._span = seconds / allowed, seconds
+        self._full_at: dict[Hashable, float] = {}
+        self._guard = threading.Lock()
+
+    def wait(self, key: Hashable, *, take: bool = True) -> int:
+        """0 if this use may go ahead, or else the seconds until one may."""
+        now = clock.now().timestamp()
+        with self._guard:
+            full_at = max(self._full_at.get(key, now), now) + self._step
+            if (early := full_at - now - self._span) > 1e-3:
+                return math.ceil(early)
+            if take:
+                self._full_at.pop(key, None)
+                self._full_at[key] = full_at
+                if len(self._full_at) > _MOST_KEYS:
+                    del self._full_at[next(iter(self._full_at))]
+        return 0

@@ -1,0 +1,34 @@
+"""Reading the event log."""
+
+from collections.abc import Iterable
+
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import Agent, Event
+from agentmail.mailbox.selectors.projects import visible_projects
+
+
+def events_json(events: Iterable[Event]) -> list[Json]:
+    events = list(events)
+    names = dict(Agent.objects.filter(pk__in={event.agent_id for event in events}).values_list("pk", "name"))
+    return [
+        {
+            "cursor": event.number,
+            "kind": event.kind,
+            "created_ts": stamp(event.created_at),
+            "agent": names.get(event.agent_id or 0),
+            "data": event.data,
+        }
+        for event in events
+    ]
+
+
+def events_after(project_id: int, cursor: int, limit: int) -> list[Json]:
+    return events_json(
+        Event.objects.filter(project_id=project_id, number__gt=cursor).order_by("number")[:limit]
+    )
+
+
+def event_counters(caller: Caller) -> dict[str, int]:
+    return dict(visible_projects(caller).values_list("slug", "last_event"))

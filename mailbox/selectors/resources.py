@@ -1,0 +1,96 @@
+"""Projects, agents, messages and threads as resources."""
+
+from django.db.models import Count
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.errors import Invalid, NotFound, quoted
+from agentmail.mailbox.kernel.inputs import Id, Instant, ProjectKey, ThreadId
+from agentmail.mailbox.kernel.operations import resource
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Delivery, Project
+from agentmail.mailbox.selectors import messages
+from agentmail.mailbox.selectors.agents import agent_json, by_last_active, working_agents
+from agentmail.mailbox.selectors.projects import find_project, identity_json, project_json, visible_projects
+from agentmail.mailbox.selectors.threads import thread_page
+
+
+def unread_counts(project: Project) -> dict[int, int]:
+    """By agent id."""
+    unread = Delivery.objects.filter(agent__project=project, read_ts=None, cursor__isnull=False)
+    return dict(unread.values_list("agent_id").annotate(Count("*")))
+
+
+@resource("projects")
+def projects_resource(caller: Caller) -> list[Json]:
+    """Every project."""
+    return [project_json(project) for project in visible_projects(caller)]
+
+
+@resource("project/{slug}")
+def project_resource(caller: Caller, *, slug: ProjectKey) -> Json:
+    """A project and its agents."""
+    project = find_project(caller, slug)
+    return project_json(project) | {"agents": [agent_json(a) for a in working_agents(project).order_by("pk")]}
+
+
+@resource("agents/{project_key}")
+def agents_resource(caller: Caller, *, project_key: ProjectKey) -> Json:
+    """A project's agents with their unread counts, last active first."""
+    project = find_project(caller, project_key)
+    unread = unread_counts(project)
+    return {
+        "project": {"slug": project.slug, "human_key": project.human_key},
+        "agents": [
+            agent_json(agent) | {"unread_count": unread.get(agent.pk, 0)}
+            for agent in by_last_active(working_agents(project))
+        ],
+    }
+
+
+@resource("identity/{project}", lane=Lane.SLOW)
+def identity_resource(caller: Caller, *, project: ProjectKey) -> Json:
+    """What Git says about a project's checkout."""
+    found = find_project(caller, project)
+    return identity_json(caller, found) | {"slug": found.slug, "human_key": found.human_key}
+
+
+@resource("message/{message_id}")
+def message_resource(caller: Caller, *, message_id: Id, project: ProjectKey | None = None) -> Json:
+    """One message with its body."""
+    seen_in = visible_projects(caller).filter(postings__message_id=message_id)
+    found = find_project(caller, project) if project else seen_in.first()
+    if found is None:
+        raise NotFound("NOT_FOUND", f"Message {message_id} not found. Take the id from an inbox or a search.")
+    message = messages.find_message(found, message_id)
+    return messages.with_body_from(
+        messages.message_json(message, found.pk), message.body_md, 0, caller.result_bytes
+    )
+
+
+@resource("thread/{thread_id}")
+def thread_resource(
+    caller: Caller,
+    *,
+    thread_id: ThreadId,
+    project: ProjectKey | None = None,
+    include_bodies: bool = False,
+    since_ts: Instant | None = None,
+) -> Json:
+    """A conversation, oldest first."""
+    found = find_project(caller, project) if project else _only_project_with(caller, thread_id)
+    page = thread_page(
+        found, thread_id, since_ts, limits.PAGE_ITEMS, caller.result_bytes if include_bodies else None
+    )
+    more = {"has_more": True, "next_step": page.next_step} if page.next_step else {}
+    return {"project": found.human_key, "thread_id": thread_id, "messages": list(page)} | more
+
+
+def _only_project_with(caller: Caller, thread_id: str) -> Project:
+    having = [p for p in visible_projects(caller) if p.postings.filter(thread_key=thread_id).exists()]
+    if not having:
+        raise NotFound("NOT_FOUND", f"Thread {quoted(thread_id)} not found. Add ?project=<slug>, or search.")
+    if len(having) > 1:
+        raise Invalid("INVALID_ARGUMENT", f"Thread {thread_id} is in several projects. Add ?project=<slug>.")
+    return having[0]
