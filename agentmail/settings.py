@@ -35,6 +35,8 @@ INSTALLED_APPS = [
     "django_q",
     "ninja",
     "agentmail.mailbox.apps.MailboxConfig",
+    "agentmail.reservations.apps.ReservationsConfig",
+    "agentmail.contacts.apps.ContactsConfig",
     "agentmail.serve.apps.ServeConfig",
 ]
 

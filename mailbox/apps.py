@@ -4,6 +4,8 @@ from pkgutil import iter_modules
 
 from django.apps import AppConfig
 
+_PARTS = ("services", "selectors", "search.service", "search.semantic.indexing", "summaries.service")
+
 
 def load(*packages: str) -> None:
     """Import these modules, and all inside those that are packages, so that their decorators register."""
@@ -18,4 +20,4 @@ class MailboxConfig(AppConfig):
     path = str(Path(__file__).parent)
 
     def ready(self) -> None:
-        load("agentmail.mailbox.services", "agentmail.mailbox.selectors")
+        load(*(f"{self.name}.{part}" for part in _PARTS))

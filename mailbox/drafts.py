@@ -29,6 +29,7 @@ class Draft:
     idempotency_key: str | None = None
     fingerprint: str = ""
 
+    is_contact_request: bool = False
     request_contact: bool = False
     """The sender would rather ask for contact than be refused."""
     contact_requested: list[str] = field(default_factory=list)

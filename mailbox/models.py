@@ -292,3 +292,35 @@ class ArchiveCommit(models.Model):
 
     def __str__(self) -> str:
         return self.sha[:12]
+
+
+class Passage(models.Model):
+    """A stretch of a message as a vector. Only an index: the worker makes it again."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    message_id = models.BigIntegerField(db_index=True)
+    model = models.TextField()
+    start = models.IntegerField()
+    vector = models.BinaryField()
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "id"], name="passage_project")]
+
+    def __str__(self) -> str:
+        return f"message {self.message_id} from {self.start}"
+
+
+class Digest(models.Model):
+    """A summary of a project's mail over some hours."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="digests")
+    summary_text = models.TextField()
+    start_ts = models.DateTimeField("from")
+    end_ts = models.DateTimeField("to")
+    source_message_count = models.IntegerField("messages", default=0)
+    source_thread_ids = models.JSONField("threads", default=list)
+    llm_model = models.TextField(null=True, blank=True)
+    fingerprint = models.CharField(max_length=64, editable=False)
+
+    def __str__(self) -> str:
+        return f"{self.start_ts:%Y-%m-%d %H:%M} to {self.end_ts:%H:%M}"

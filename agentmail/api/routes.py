@@ -41,6 +41,17 @@ RESOURCE_ROUTES = {
         ("GET", _PROJECT + "/threads", "page_threads"),
         ("GET", _PROJECT + "/threads/{thread_id}", "page_thread"),
     ],
+    "search": [("GET", _PROJECT + "/search", "page_search")],
+    "reservations": [
+        ("GET", _PROJECT + "/reservations", "page_reservations"),
+        ("POST", _PROJECT + "/reservations", "file_reservation_paths"),
+        ("DELETE", _PROJECT + "/reservations", "release_file_reservations"),
+    ],
+    "contacts": [
+        ("GET", _PROJECT + "/contacts", "page_contacts"),
+        ("POST", _PROJECT + "/contacts", "request_contact"),
+        ("POST", _PROJECT + "/contacts/responses", "respond_contact"),
+    ],
     "events": [("GET", _PROJECT + "/events", "page_events")],
 }
 

@@ -18,7 +18,8 @@ class Access(Config):
         default="",
         repr=False,
         pattern=r"^[!-~]+$",
-        description="The key of the person in charge. Default: made at first start, in `AM_HOME/overseer.token`.",
+        description="The key of the person in charge. Default: "
+        "made at first start, in `AM_HOME/overseer.token`.",
     )
     http_allow_localhost_unauthenticated: bool = Field(
         default=False, description="Let loopback callers use MCP and REST, and read `/mail/`, with no key."

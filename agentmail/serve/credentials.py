@@ -44,7 +44,8 @@ async def caller_of(token: str, *, local: bool) -> Caller:
     cause = "That token is wrong or revoked." if token else "This needs a token."
     raise Unauthorized(
         "UNAUTHORIZED",
-        f"{cause} Send the header `Authorization: Bearer <token>`. On the server's machine, `am token` prints "
+        f"{cause} Send the header `Authorization: Bearer <token>`. "
+        "On the server's machine, `am token` prints "
         "the token and `am setup run` puts it in your clients' configs.",
     )
 

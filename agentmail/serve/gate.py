@@ -53,7 +53,8 @@ class Visitor:
         if not _is_our_host(host):
             raise Forbidden(
                 "FOREIGN_HOST",
-                f"The Host {quoted(host)} is not this server. Use 127.0.0.1, or set AM_PUBLIC_URL to that name.",
+                f"The Host {quoted(host)} is not this server. "
+                "Use 127.0.0.1, or set AM_PUBLIC_URL to that name.",
             )
         if origin and origin not in (
             f"http://{host}",

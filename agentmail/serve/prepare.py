@@ -22,7 +22,8 @@ def pending_migrations() -> list[str]:
     if unknown := set(executor.loader.applied_migrations) - set(executor.loader.disk_migrations):
         raise Conflict(
             "DATABASE_TOO_NEW",
-            f"The database was written by a newer AgentMail (it has {'.'.join(min(unknown))}). Upgrade this one.",
+            f"The database was written by a newer AgentMail (it has {'.'.join(min(unknown))}). "
+            "Upgrade this one.",
         )
     return [str(step) for step, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
 

@@ -83,11 +83,13 @@ def _commits_holding(project: Project, numbers: Sequence[int]) -> dict[int, Arch
     if not numbers:
         return {}
     first = (
-        "SELECT c.id FROM mailbox_archivecommit c WHERE c.project_id = e.project_id AND c.last_event >= e.number "
+        "SELECT c.id FROM mailbox_archivecommit c WHERE c.project_id = e.project_id AND c.last_event >= "
+        "e.number "
         "ORDER BY c.last_event LIMIT 1"
     )
     ids = sql.rows(
-        f"SELECT e.number, ({first}) FROM mailbox_event e WHERE e.project_id = %s AND e.number IN ({sql.marks(numbers)})",
+        f"SELECT e.number, ({first}) FROM mailbox_event e WHERE e.project_id = %s AND e.number IN "
+        f"({sql.marks(numbers)})",
         *(project.pk, *numbers),
     )
     commits = ArchiveCommit.objects.in_bulk({commit_id for _, commit_id in ids if commit_id})

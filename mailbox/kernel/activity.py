@@ -49,7 +49,11 @@ def discard() -> None:
 @writes.transactional
 def _store(times: dict[int, datetime]) -> None:
     # A row that another write holds is skipped rather than waited for, which could deadlock.
-    free = "%s" if sql.is_sqlite() else "(SELECT id FROM mailbox_agent WHERE id = %s FOR NO KEY UPDATE SKIP LOCKED)"
+    free = (
+        "%s"
+        if sql.is_sqlite()
+        else "(SELECT id FROM mailbox_agent WHERE id = %s FOR NO KEY UPDATE SKIP LOCKED)"
+    )
     for agent_id, at in times.items():
         sql.run(
             f"UPDATE mailbox_agent SET last_active_ts = %s WHERE id = {free} AND last_active_ts < %s",

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
 from agentmail.mailbox.kernel import activity, usage, wakeups
-from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.access import Caller, Right
 from agentmail.mailbox.kernel.errors import AgentMailError, Internal, Unavailable
 from agentmail.mailbox.kernel.operations import Operation
 from agentmail.mailbox.kernel.results import Wait
@@ -41,7 +41,8 @@ async def dispatch(
         failure = "INTERNAL_ERROR"
         log.exception("%s failed", operation.name)
         raise Internal(
-            failure, f"{operation.name} failed inside the server, whose log has the details. Please report it."
+            failure,
+            f"{operation.name} failed inside the server, whose log has the details. Please report it.",
         ) from error
     finally:
         usage.record(operation.name, arguments, time.perf_counter() - began, failure)
@@ -52,7 +53,7 @@ async def _park(wait: Wait, caller: Caller) -> Any:
     with wakeups.watch((wait.project_id, wait.agent_id)) as watch:
         news = True
         while not news or (result := await run_in(Lane.READ, wait.attempt)) is None:
-            if not caller.human:
+            if wait.is_activity and not caller.human and caller.right >= Right.ACT:
                 activity.note(wait.agent_id)  # an agent that waits is alive
             if (left := deadline - time.monotonic()) <= 0:
                 return await run_in(Lane.READ, wait.give_up)

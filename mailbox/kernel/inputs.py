@@ -109,7 +109,9 @@ def _body(text: str) -> str:
 _NUMBER = BeforeValidator(_not_a_boolean)
 _THREAD_RULE = "1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit"
 
-ProjectKey = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.PATH_CHARS)]
+ProjectKey = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.PATH_CHARS)
+]
 AgentName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
 Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.LABEL_CHARS)]
 Note = Annotated[str, StringConstraints(max_length=limits.NOTE_CHARS)]
@@ -120,9 +122,12 @@ ThreadId = Annotated[
     str, AfterValidator(_matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", "INVALID_THREAD_ID", _THREAD_RULE))
 ]
 Topic = Annotated[
-    str, AfterValidator(_matching(r"[A-Za-z0-9_-]{1,64}", "INVALID_TOPIC", "1 to 64 letters, digits, '_' or '-'"))
+    str,
+    AfterValidator(_matching(r"[A-Za-z0-9_-]{1,64}", "INVALID_TOPIC", "1 to 64 letters, digits, '_' or '-'")),
 ]
-Importance = Annotated[Literal["low", "normal", "high", "urgent"], any_case(critical="urgent", medium="normal")]
+Importance = Annotated[
+    Literal["low", "normal", "high", "urgent"], any_case(critical="urgent", medium="normal")
+]
 Instant = Annotated[datetime, BeforeValidator(instant)]
 Id = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_unprefixed)]
 Count = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]

@@ -128,10 +128,10 @@ def resource(template: str, *, lane: Lane = Lane.READ) -> Callable[[F], F]:
     return register
 
 
-def listing(function: F) -> F:
+def listing(function: F, lane: Lane | Callable[[Json], Lane] = Lane.READ) -> F:
     """A read that is no tool. `api/routes.py` gives it a route."""
     name = function.__name__
-    LISTINGS[name] = Operation(name, function, Signature(name, function), Right.READ)
+    LISTINGS[name] = Operation(name, function, Signature(name, function), Right.READ, lane=lane)
     return function
 
 

@@ -20,7 +20,8 @@ def check_plain(value: Any, name: str, depth: int = 1) -> None:
             what = "a NUL character" if found[0] == "\0" else "half of a surrogate pair"
             raise Invalid(
                 "INVALID_ARGUMENT",
-                f"{name} holds {what} at position {found.start()}. Remove it; binary data goes in an attachment.",
+                f"{name} holds {what} at position {found.start()}. Remove it; "
+                "binary data goes in an attachment.",
                 argument=name,
             )
     elif isinstance(value, list | dict):

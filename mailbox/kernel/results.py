@@ -14,6 +14,8 @@ class Page(list[Json]):
     def __init__(self, items: Iterable[Json] = (), next_step: str | None = None) -> None:
         super().__init__(items)
         self.next_step = next_step
+        self.notes: Json = {}
+        """Keys that stand beside `result`."""
 
 
 class Hits(Page):
@@ -31,14 +33,15 @@ class Wait:
     """Run on a reader thread after each event that wakes the agent. None means: go on waiting."""
     give_up: Callable[[], Any]
     """The answer when time is up."""
+    is_activity: bool = True
 
 
 def structured(result: Any) -> Json:
     """A result as one JSON object."""
     if isinstance(result, dict):
         return result
-    if isinstance(result, Page) and result.next_step:
-        return {"result": result, "has_more": True}
+    if isinstance(result, Page):
+        return {"result": result} | result.notes | ({"has_more": True} if result.next_step else {})
     return {"result": result}
 
 

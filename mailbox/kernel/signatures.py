@@ -50,7 +50,9 @@ class Signature:
         self._function = function
         parameters = inspect.signature(function).parameters.values()
         self.defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
-        self.required = [name for name, default in self.defaults.items() if default is inspect.Parameter.empty]
+        self.required = [
+            name for name, default in self.defaults.items() if default is inspect.Parameter.empty
+        ]
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -61,13 +63,16 @@ class Signature:
             if name not in self.defaults:
                 raise Invalid(
                     "INVALID_ARGUMENT",
-                    f"{self.name} has no argument {quoted(name)}.{did_you_mean(near_names(name, self.defaults))} "
+                    f"{self.name} has no argument "
+                    f"{quoted(name)}.{did_you_mean(near_names(name, self.defaults))} "
                     f"It takes: {', '.join(self.defaults) or 'nothing'}.",
                     argument=quoted(name)[1:-1],
                 )
         if missing := [name for name in self.required if given.get(name) is None]:
             raise Invalid(
-                "MISSING_FIELD", f"{self.name} needs {', '.join(missing)}. Add and call again.", missing=missing
+                "MISSING_FIELD",
+                f"{self.name} needs {', '.join(missing)}. Add and call again.",
+                missing=missing,
             )
         return {
             name: parse_value(name, self.types[name], value)
@@ -83,7 +88,9 @@ class Signature:
             properties[name] = _plain_schema(full, full.get("$defs", {}))
             if name not in self.required and default:
                 properties[name]["default"] = default
-        return {"type": "object", "properties": properties} | ({"required": self.required} if self.required else {})
+        return {"type": "object", "properties": properties} | (
+            {"required": self.required} if self.required else {}
+        )
 
 
 def _plain_schema(schema: Json, definitions: Json) -> Json:

@@ -72,7 +72,9 @@ class Tail(threading.Thread):
         for project_id, last_event, _ in projects:
             seen = self._seen.get(project_id, 0)
             if last_event != seen:
-                agents = _agents_to_wake(project_id, seen, last_event) if project_id in with_waiters else set()
+                agents = (
+                    _agents_to_wake(project_id, seen, last_event) if project_id in with_waiters else set()
+                )
                 wakeups.wake([wakeups.EVERYTHING, *((project_id, agent) for agent in (None, *agents))])
                 self._seen[project_id] = last_event
 

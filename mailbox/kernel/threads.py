@@ -33,7 +33,9 @@ _here = threading.local()
 def start() -> None:
     sizes = {Lane.WRITE: 1 if connection.vendor == "sqlite" else 6, Lane.READ: 2, Lane.SLOW: 6}
     for lane, size in sizes.items():
-        _pools[lane] = ThreadPoolExecutor(size, lane.value, initializer=setattr, initargs=(_here, "lane", lane))
+        _pools[lane] = ThreadPoolExecutor(
+            size, lane.value, initializer=setattr, initargs=(_here, "lane", lane)
+        )
 
 
 def stop() -> None:

@@ -206,6 +206,32 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Digest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("summary_text", models.TextField()),
+                ("start_ts", models.DateTimeField(verbose_name="from")),
+                ("end_ts", models.DateTimeField(verbose_name="to")),
+                ("source_message_count", models.IntegerField(default=0, verbose_name="messages")),
+                ("source_thread_ids", models.JSONField(default=list, verbose_name="threads")),
+                ("llm_model", models.TextField(blank=True, null=True)),
+                ("fingerprint", models.CharField(editable=False, max_length=64)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="digests",
+                        to="mailbox.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="ArchiveCommit",
             fields=[
                 (
@@ -425,6 +451,33 @@ class Migration(migrations.Migration):
                         name="posting_topic",
                     ),
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Passage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("message_id", models.BigIntegerField(db_index=True)),
+                ("model", models.TextField()),
+                ("start", models.IntegerField()),
+                ("vector", models.BinaryField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="mailbox.project",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["project", "id"], name="passage_project")],
             },
         ),
         migrations.AddIndex(

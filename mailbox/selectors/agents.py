@@ -24,7 +24,8 @@ def agents_named(project: Project, names: Collection[str]) -> dict[str, Agent]:
         return {}
     found = sql.instances(
         Agent,
-        f"SELECT {sql.columns(Agent)} FROM mailbox_agent WHERE project_id = %s AND name_key IN ({sql.marks(wanted)})",
+        f"SELECT {sql.columns(Agent)} FROM mailbox_agent WHERE project_id = %s AND name_key IN "
+        f"({sql.marks(wanted)})",
         *(project.pk, *wanted),
     )
     for agent in found:

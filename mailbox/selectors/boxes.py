@@ -52,7 +52,8 @@ def outbox(
     rows = sql.rows(
         f"SELECT {messages.COLUMNS}, m.status, p.number FROM mailbox_message m {messages.SENDER} "
         "LEFT JOIN mailbox_posting p ON p.message_id = m.id AND p.project_id = m.project_id "
-        f"WHERE {' AND '.join(chosen)} AND (p.id IS NOT NULL OR m.status <> 'delivered') ORDER BY m.id DESC LIMIT %s",
+        f"WHERE {' AND '.join(chosen)} AND (p.id IS NOT NULL OR m.status <> 'delivered') ORDER BY m.id DESC "
+        "LIMIT %s",
         *(*chosen.values(), limit),
     )
     lists = recipient_lists([row[0] for row in rows], agent.project_id, bcc=True)

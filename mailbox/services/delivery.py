@@ -68,7 +68,8 @@ def _check_parties(draft: Draft) -> None:
         if agent.retired_ts:
             raise Conflict(
                 "RECIPIENT_RETIRED",
-                f"{agent.name} is retired, so nothing was sent. Leave it out, or see list_agents for who is there.",
+                f"{agent.name} is retired, so nothing was sent. "
+                "Leave it out, or see list_agents for who is there.",
                 recipient=agent.name,
             )
 

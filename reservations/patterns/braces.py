@@ -31,6 +31,11 @@ def expand(text: str) -> list[str]:
     return list(dict.fromkeys(_joined(current, [text[done:]], text)))
 
 
+def expansion_cost(text: str) -> int:
+    """In steps. Nested groups copy their alternatives once for each level."""
+    return text.count("{") * (4 + text.count(",") // 4)
+
+
 def _group_marks(text: str) -> list[int]:
     """The positions of the braces and commas that form groups."""
     marks: list[int] = []

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from agentmail.mailbox.kernel import limits
 from agentmail.mailbox.kernel.errors import Invalid, TooLarge, quoted
-from agentmail.reservations.patterns.braces import expand
+from agentmail.reservations.patterns.braces import expand, expansion_cost
 from agentmail.reservations.patterns.characters import fold
 from agentmail.reservations.patterns.effort import Effort
 from agentmail.reservations.patterns.pattern import ABSOLUTE, SCHEME, Pattern, outside, parse, resolve
@@ -33,6 +33,7 @@ def normalize(
     # First as a whole, because the name of a checkout may itself hold braces.
     with suppress(Invalid):
         text = _relative(text, roots)
+    effort.spend(2 * expansion_cost(text))
     alternatives = expand(text)
     effort.spend(sum(10 + len(alternative) // 16 for alternative in alternatives))
     paths = [resolve(_relative(alternative, roots)) for alternative in alternatives if alternative]

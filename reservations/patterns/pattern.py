@@ -9,7 +9,7 @@ from itertools import product, takewhile
 
 from agentmail.mailbox.kernel import limits
 from agentmail.mailbox.kernel.errors import Invalid, TooLarge, quoted
-from agentmail.reservations.patterns.braces import expand
+from agentmail.reservations.patterns.braces import expand, expansion_cost
 from agentmail.reservations.patterns.characters import fold
 from agentmail.reservations.patterns.names import ANY_NAME, Glob, Name, parse_name
 
@@ -177,7 +177,7 @@ def _pattern(text: str, branches: list[Branch]) -> Pattern:
         branches=tuple(keys[key] for key in sorted(keys)),
         key="\0".join(sorted(keys)),
         prefix=tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, columns)),
-        cost=sum(_cost(branch) for branch in branches),
+        cost=expansion_cost(text) + sum(map(_cost, branches)),
     )
 
 
@@ -191,4 +191,9 @@ def _identity(branch: Branch) -> str:
 
 def _cost(branch: Branch) -> int:
     is_simple = branch.path is not None and branch.key.isascii()
-    return 12 + branch.key.count("/") + len(branch.key) // (64 if is_simple else 2)
+    return (
+        12
+        + branch.key.count("/") // 2
+        + 2 * branch.key.count("[")
+        + len(branch.key) // (64 if is_simple else 2)
+    )

@@ -1,0 +1,9 @@
+from pydantic import Field
+
+from agentmail.config import Config
+
+
+class Contacts(Config):
+    """Contacts"""
+
+    contact_enforcement_enabled: bool = Field(default=True, description="If false, `auto` means `open`.")

@@ -1,0 +1,57 @@
+"""Links between agents, and products: groups of projects."""
+
+from datetime import datetime
+
+from django.db import models
+
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.models import Agent, Project
+
+
+class Link(models.Model):
+    """`requester` asked `target`. An approval works both ways; a denial is the target's."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        BLOCKED = "blocked"
+        EXPIRED = "expired"
+
+    requester = models.ForeignKey(Agent, models.CASCADE, related_name="links_asked", db_index=False)
+    target = models.ForeignKey(Agent, models.CASCADE, related_name="links_received")
+    status = models.CharField(max_length=16, choices=Status)
+    reason = models.TextField(blank=True)
+    created_ts = models.DateTimeField("asked")
+    updated_ts = models.DateTimeField("changed")
+    expires_ts = models.DateTimeField("expires", null=True, blank=True)
+
+    class Meta:
+        verbose_name = "contact"
+        constraints = [models.UniqueConstraint(fields=["requester", "target"], name="link_once")]
+
+    def __str__(self) -> str:
+        return f"{self.requester} → {self.target}"
+
+    def status_at(self, now: datetime) -> str:
+        return self.Status.EXPIRED if self.expires_ts and self.expires_ts <= now else self.status
+
+
+class Product(models.Model):
+    product_uid = models.CharField(max_length=64, unique=True)
+    name = models.CharField(max_length=limits.LABEL_CHARS, unique=True)
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Membership(models.Model):
+    product = models.ForeignKey(Product, models.CASCADE, related_name="memberships", db_index=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="memberships")
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["product", "project"], name="membership_once")]
+
+    def __str__(self) -> str:
+        return f"{self.project} in {self.product}"

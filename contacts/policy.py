@@ -1,0 +1,79 @@
+"""Who may write to whom."""
+
+from django.db.models import Q
+
+from agentmail.contacts.config import Contacts
+from agentmail.contacts.models import Link, Membership
+from agentmail.contacts.services.links import blocked, file_request
+from agentmail.mailbox import extensions
+from agentmail.mailbox.drafts import Draft
+from agentmail.mailbox.kernel import sql, writes
+from agentmail.mailbox.kernel.errors import Forbidden, Invalid
+from agentmail.mailbox.models import Agent, name_key
+
+
+def check_contact(draft: Draft) -> None:
+    sender = draft.sender
+    if sender.is_system or draft.is_contact_request:
+        return
+    others = [
+        agent for agent, _ in draft.recipients if agent.pk != sender.pk and agent.kind == Agent.Kind.AGENT
+    ]
+    if not others:
+        return
+    denied = {row[0] for row in sql.rows(_DENIALS, sender.pk)}
+    for agent in others:
+        if agent.pk in denied or agent.contact_policy == Agent.Policy.BLOCK_ALL:
+            raise blocked(agent, sender)
+    strangers = [agent for agent in others if not _lets_in(agent, draft)]
+    addresses = [agent.address_from(sender.project_id) for agent in strangers]
+    if strangers and not draft.request_contact:
+        raise Forbidden(
+            "CONTACT_REQUIRED",
+            f"{', '.join(addresses)} must approve contact first, so nothing was sent. Call request_contact, "
+            "and send again once it is approved.",
+            recipients=addresses,
+        )
+    for agent in strangers:
+        file_request(sender, agent, f"{sender.name} would like to write to you.")
+    draft.contact_requested = addresses
+
+
+_DENIALS = "SELECT target_id FROM contacts_link WHERE requester_id = %s AND status = 'blocked'"
+
+
+def _lets_in(agent: Agent, draft: Draft) -> bool:
+    sender, policy = draft.sender, agent.contact_policy
+    if policy == Agent.Policy.OPEN:
+        return True
+    if policy == Agent.Policy.AUTO and (
+        agent.project_id == sender.project_id
+        or not Contacts.get().contact_enforcement_enabled
+        or Membership.objects.filter(
+            project=agent.project_id, product__memberships__project=sender.project_id
+        ).exists()
+    ):
+        return True
+    answered = draft.answers
+    if answered and answered.sender_id == agent.pk and answered.deliveries.filter(agent=sender).exists():
+        return True
+    return agent in _approved_by(sender)
+
+
+def _approved_by(agent: Agent) -> set[Agent]:
+    links = Link.objects.filter(Q(requester=agent) | Q(target=agent), status=Link.Status.APPROVED)
+    live = [x for x in links.select_related("requester", "target") if x.status_at(writes.now()) == x.status]
+    return {link.target if link.requester_id == agent.pk else link.requester for link in live}
+
+
+def contact_named(sender: Agent, address: str) -> Agent | None:
+    """A bare name reaches another project once a link is approved."""
+    found = [agent for agent in _approved_by(sender) if agent.name_key == name_key(address)]
+    if len(found) > 1:
+        choices = " or ".join(sorted(agent.address_from(sender.project_id) for agent in found))
+        raise Invalid("AMBIGUOUS_RECIPIENT", f"You have several contacts named {address}. Write {choices}.")
+    return found[0] if found else None
+
+
+extensions.gates.append(check_contact)
+extensions.address_finders.append(contact_named)

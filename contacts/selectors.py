@@ -1,0 +1,162 @@
+"""Reading contacts, and reading across the projects of a product."""
+
+from django.db.models import Q, QuerySet
+
+from agentmail.contacts.models import Link, Product
+from agentmail.mailbox.kernel import clock
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.errors import NotFound, did_you_mean, near_names, quoted
+from agentmail.mailbox.kernel.inputs import AgentName, Id, Instant, Label, Limit, ProjectKey, ThreadId
+from agentmail.mailbox.kernel.operations import listing, operation, resource
+from agentmail.mailbox.kernel.results import Hits, Json, Page, paged
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Project
+from agentmail.mailbox.search.service import Mode, SearchText, lane_for, search
+from agentmail.mailbox.selectors import messages
+from agentmail.mailbox.selectors.agents import look_up_agent, reading_agent
+from agentmail.mailbox.selectors.inbox import InboxQuery, inbox
+from agentmail.mailbox.selectors.projects import find_project, project_json, visible_projects
+from agentmail.mailbox.summaries.service import thread_summary
+
+
+def all_links() -> QuerySet[Link]:
+    return Link.objects.select_related("requester__project", "target__project").order_by("pk")
+
+
+def links_of(project: Project) -> QuerySet[Link]:
+    return all_links().filter(Q(requester__project=project) | Q(target__project=project))
+
+
+def _state(link: Link) -> Json:
+    return {
+        "status": link.status_at(clock.now()),
+        "reason": link.reason,
+        "updated_ts": stamp(link.updated_ts),
+        "expires_ts": stamp(link.expires_ts),
+    }
+
+
+@operation(Right.READ, "mail")
+def list_contacts(caller: Caller, *, project_key: ProjectKey, agent_name: AgentName) -> list[Json]:
+    """List your contact links and requests.
+
+    `to` is the other agent, and `direction` says who asked.
+    """
+    agent = reading_agent(caller, find_project(caller, project_key), agent_name)
+    found = []
+    for link in all_links().filter(Q(requester=agent) | Q(target=agent)):
+        other, direction = (
+            (link.target, "outgoing") if link.requester == agent else (link.requester, "incoming")
+        )
+        found.append(
+            {"to": other.name, "to_project": other.project.human_key, "direction": direction} | _state(link)
+        )
+    return found
+
+
+@listing
+def page_contacts(caller: Caller, *, project_key: ProjectKey, cursor: Id = 0, limit: Limit = 100) -> Json:
+    """List the contact links that a project's agents have."""
+    project = find_project(caller, project_key)
+    items = [
+        {
+            "id": link.pk,
+            "from": link.requester.address_from(project.pk),
+            "to": link.target.address_from(project.pk),
+        }
+        | _state(link)
+        for link in links_of(project).filter(pk__gt=cursor)[: limit + 1]
+    ]
+    return paged(items, limit, "id")
+
+
+def look_up_product(key: str) -> Product | None:
+    return Product.objects.filter(Q(product_uid=key.lower()) | Q(name__iexact=key)).first()
+
+
+def find_product(caller: Caller, key: str) -> Product:
+    products = Product.objects.all()
+    if caller.project_ids is not None:
+        products = products.filter(memberships__project__in=caller.project_ids)
+    if (product := look_up_product(key)) and products.filter(pk=product.pk).exists():
+        return product
+    near = near_names(key, products.values_list("name", flat=True))
+    raise NotFound(
+        "NOT_FOUND", f"Product {quoted(key)} not found.{did_you_mean(near)} ensure_product makes one."
+    )
+
+
+def product_json(product: Product) -> Json:
+    return {
+        "id": product.pk,
+        "product_uid": product.product_uid,
+        "name": product.name,
+        "created_at": stamp(product.created_at),
+    }
+
+
+def _projects(caller: Caller, key: str) -> list[Project]:
+    return list(visible_projects(caller).filter(memberships__product=find_product(caller, key)))
+
+
+@resource("product/{key}")
+def product_resource(caller: Caller, *, key: Label) -> Json:
+    """A product and its projects."""
+    return product_json(find_product(caller, key)) | {
+        "projects": [project_json(p) for p in _projects(caller, key)]
+    }
+
+
+@operation(Right.READ, "mail", lane=lane_for)
+def search_messages_product(
+    caller: Caller, *, product_key: Label, query: SearchText, limit: Limit = 20, mode: Mode = "lexical"
+) -> Hits:
+    """search_messages across a product's projects."""
+    return search(_projects(caller, product_key), query, limit=limit, mode=mode, show_project=True)
+
+
+@operation(Right.READ, "mail")
+def fetch_inbox_product(
+    caller: Caller,
+    *,
+    product_key: Label,
+    agent_name: AgentName,
+    limit: Limit = 20,
+    urgent_only: bool = False,
+    include_bodies: bool = False,
+    since_ts: Instant | None = None,
+) -> Page:
+    """fetch_inbox for your name across a product's projects."""
+    homes = [project for project in _projects(caller, product_key) if look_up_agent(project, agent_name)]
+    if not homes:
+        raise NotFound(
+            "NOT_FOUND", f"Agent {quoted(agent_name)} not found in that product. Call register_agent."
+        )
+    query = InboxQuery(limit + 1, urgent_only, since_ts=since_ts)
+    found = [item for home in homes for item in inbox(reading_agent(caller, home, agent_name), query)]
+    found.sort(key=lambda item: item["created_ts"], reverse=since_ts is None)
+    items = messages.with_bodies(found[:limit], caller.result_bytes) if include_bodies else found[:limit]
+    more = (
+        "There is more: pass since_ts, from 0 to the newest created_ts that you have."
+        if found[len(items) :]
+        else ""
+    )
+    newest_first = sorted(items, key=lambda item: item["created_ts"], reverse=True)
+    return Page(newest_first, f"{messages.how_to_read_on(items)} {more}".strip() or None)
+
+
+@operation(Right.READ, "mail", lane=Lane.SLOW)
+def summarize_thread_product(
+    caller: Caller,
+    *,
+    product_key: Label,
+    thread_id: ThreadId,
+    include_examples: bool = False,
+    llm_mode: bool = True,
+    llm_model: Label | None = None,
+    per_thread_limit: Limit = 50,
+) -> Json:
+    """summarize_thread across a product's projects."""
+    projects = _projects(caller, product_key)
+    return thread_summary(projects, thread_id, per_thread_limit, include_examples, llm_mode, llm_model)

@@ -1,0 +1,211 @@
+"""Asking for contact, and answering."""
+
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from agentmail.contacts.models import Link
+from agentmail.mailbox.drafts import Draft, Recipient
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.errors import Forbidden, Invalid
+from agentmail.mailbox.kernel.inputs import AgentName, Label, Note, ProjectKey, Ttl, any_case
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import Agent, Project
+from agentmail.mailbox.selectors.agents import acting_agent, find_agent, look_up_agent, near_agents
+from agentmail.mailbox.selectors.projects import look_up_project, project_not_found
+from agentmail.mailbox.services import delivery
+from agentmail.mailbox.services.addresses import split_address
+from agentmail.mailbox.services.agents import change_agent, create_agent
+from agentmail.mailbox.services.projects import lock_project, require_open
+
+REQUEST_SECONDS = 7 * 24 * 3600
+APPROVAL_SECONDS = 30 * 24 * 3600
+
+Policy = Annotated[Literal["open", "auto", "contacts_only", "block_all"], any_case()]
+
+
+def blocked(agent: Agent, sender: Agent) -> Forbidden:
+    address = agent.address_from(sender.project_id)
+    return Forbidden(
+        "CONTACT_BLOCKED",
+        f"{address} takes no mail from {sender.name}, so nothing was sent. "
+        "Leave it out, or ask HumanOverseer.",
+        recipient=address,
+    )
+
+
+def _between(requester: Agent, target: Agent) -> Link:
+    writes.lock_all([requester.project_id, target.project_id])
+    link = Link.objects.filter(requester=requester, target=target).first()
+    link = link or Link(status=Link.Status.EXPIRED, created_ts=writes.now())
+    link.requester, link.target = requester, target
+    return link
+
+
+def save_link(link: Link, status: str, seconds: int | None) -> None:
+    """Inside a write that holds both projects."""
+    link.status, link.updated_ts = status, writes.now()
+    link.expires_ts = None if seconds is None else writes.now() + timedelta(seconds=seconds)
+    link.save()
+    by = link.requester if status == Link.Status.PENDING else link.target
+    for project_id in sorted({link.requester.project_id, link.target.project_id}):
+        writes.emit(project_id, f"contact.{status}", agent=by, rows=[link], link_id=link.pk)
+
+
+def file_request(
+    requester: Agent, target: Agent, reason: str, seconds: int = REQUEST_SECONDS, *, mail: bool = True
+) -> Link:
+    """Inside a write. A request that is pending or approved stays as it is."""
+    link = _between(requester, target)
+    status = link.status_at(writes.now())
+    if status == Link.Status.BLOCKED or target.contact_policy == Agent.Policy.BLOCK_ALL:
+        raise blocked(target, requester)
+    if status == Link.Status.EXPIRED:
+        link.reason = reason
+        save_link(link, Link.Status.PENDING, seconds)
+        if mail:
+            _mail_request(link)
+    return link
+
+
+def _mail_request(link: Link) -> None:
+    requester, target = link.requester, link.target
+    where = f', from_project="{requester.project.slug}"' if requester.project_id != target.project_id else ""
+    how = f'respond_contact(to_agent="{target.name}", from_agent="{requester.name}"{where}, accept=true)'
+    subject, body = f"Contact request from {requester.name}", f"{link.reason}\n\nTo answer: `{how}`".strip()
+    draft = Draft(writes.lock(requester.project_id), requester, [Recipient(target)], subject, body)
+    draft.ack_required = draft.is_contact_request = True
+    delivery.send(draft)
+
+
+def decide(
+    requester: Agent, target: Agent, *, accept: bool, seconds: int = APPROVAL_SECONDS, tell: bool = True
+) -> Link:
+    """Inside a write. The target's answer, with or without a request."""
+    link = _between(requester, target)
+    was_asked = link.status_at(writes.now()) == Link.Status.PENDING
+    save_link(link, Link.Status.APPROVED if accept else Link.Status.BLOCKED, seconds if accept else None)
+    if was_asked and tell:
+        address = target.address_from(requester.project_id)
+        text = f"You can now write to {address}." if accept else "Do not ask again."
+        delivery.notify(
+            [requester], f"{address} {'approved' if accept else 'declined'} your contact request", text
+        )
+    return link
+
+
+def link_json(link: Link) -> Json:
+    return {
+        "from": link.requester.name,
+        "from_project": link.requester.project.human_key,
+        "to": link.target.name,
+        "to_project": link.target.project.human_key,
+        "status": link.status_at(writes.now()),
+        "expires_ts": stamp(link.expires_ts),
+    }
+
+
+def decision_json(link: Link) -> Json:
+    return {
+        "from": link.requester.name,
+        "to": link.target.name,
+        "approved": link.status == Link.Status.APPROVED,
+        "expires_ts": stamp(link.expires_ts),
+        "updated": 1,
+    }
+
+
+def other_party(
+    caller: Caller,
+    me: Agent,
+    address: str,
+    project_key: str | None,
+    profile: dict[str, str | None] | None = None,
+) -> Agent:
+    """With a `profile`, an agent that has not joined yet is made, unless its name looks like a slip."""
+    name, key = split_address(address)
+    project: Project | None = me.project
+    if key := key or project_key:
+        project = look_up_project(key, local=caller.local)
+    if project is None:
+        raise project_not_found(caller, key or "")
+    agent = look_up_agent(project, name)
+    if agent is None and not caller.reaches(project.pk):
+        raise project_not_found(caller, key or "")
+    if (
+        agent is None
+        and profile
+        and not project.strict
+        and (profile["program"] or not near_agents(project, name))
+    ):
+        given = {field: value for field, value in profile.items() if value}
+        agent = create_agent(
+            require_open(project), name, **{"program": "unknown", "model": "unknown"} | given
+        )
+    agent = agent or find_agent(project, name)
+    if agent.pk == me.pk or agent.kind != Agent.Kind.AGENT:
+        raise Invalid("INVALID_ARGUMENT", f"{agent.name} needs no contact request. Use send_message.")
+    return agent
+
+
+@operation(Right.ACT, "mail", idempotent=True)
+@writes.transactional
+def request_contact(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    from_agent: AgentName,
+    to_agent: AgentName,
+    to_project: ProjectKey | None = None,
+    reason: Note = "",
+    ttl_seconds: Ttl = REQUEST_SECONDS,
+    register_if_missing: bool = True,
+    program: Label | None = None,
+    model: Label | None = None,
+    task_description: Note | None = None,
+) -> Json:
+    """Ask an agent for leave to write to it. Needed only after CONTACT_REQUIRED.
+
+    `program`, `model` and `task_description` describe a target that has not registered yet.
+    """
+    requester = acting_agent(caller, lock_project(caller, project_key), from_agent)
+    profile = {"program": program, "model": model, "task_description": task_description}
+    target = other_party(caller, requester, to_agent, to_project, profile if register_if_missing else None)
+    return link_json(file_request(requester, target, reason, ttl_seconds))
+
+
+@operation(Right.ACT, "mail", idempotent=True)
+@writes.transactional
+def respond_contact(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    to_agent: AgentName,
+    from_agent: AgentName,
+    accept: bool,
+    ttl_seconds: Ttl = APPROVAL_SECONDS,
+    from_project: ProjectKey | None = None,
+) -> Json:
+    """Approve or deny a contact request. You are to_agent.
+
+    A denial stands until you approve.
+    """
+    target = acting_agent(caller, lock_project(caller, project_key), to_agent)
+    asking = target.links_received.filter(requester__name__iexact=from_agent, status=Link.Status.PENDING)
+    only = [link.requester for link in asking] if not from_project else []
+    requester = only[0] if len(only) == 1 else other_party(caller, target, from_agent, from_project)
+    return decision_json(decide(requester, target, accept=accept, seconds=ttl_seconds))
+
+
+@operation(Right.ACT, "mail", idempotent=True)
+@writes.transactional
+def set_contact_policy(
+    caller: Caller, *, project_key: ProjectKey, agent_name: AgentName, policy: Policy
+) -> Json:
+    """Choose who may write to you. auto: your project, its products and approved contacts."""
+    agent = acting_agent(caller, lock_project(caller, project_key), agent_name)
+    if agent.contact_policy != policy:
+        change_agent(agent, "agent.changed", contact_policy=policy)
+    return {"agent": agent.name, "policy": policy}

@@ -1,0 +1,238 @@
+"""Several steps in one call. Each macro's writes are one transaction."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from agentmail.contacts.models import Link
+from agentmail.contacts.services import links
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.errors import Invalid
+from agentmail.mailbox.kernel.inputs import (
+    AgentName,
+    Body,
+    Label,
+    Limit,
+    Note,
+    ProjectKey,
+    StrList,
+    Subject,
+    ThreadId,
+    Ttl,
+)
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Agent, Project
+from agentmail.mailbox.selectors.agents import acting_agent, agent_json, reading_agent
+from agentmail.mailbox.selectors.projects import find_project, project_json
+from agentmail.mailbox.services.agents import register_agent
+from agentmail.mailbox.services.collect import fetch_inbox
+from agentmail.mailbox.services.projects import GitRemote, HumanKey, lock_project, obtain_project
+from agentmail.mailbox.services.send import send_message
+from agentmail.mailbox.summaries.service import thread_summary
+from agentmail.reservations.paths import patterns_of
+from agentmail.reservations.patterns import Effort
+from agentmail.reservations.services import files
+from agentmail.reservations.services.acquire import Outcome, Request, acquire
+
+briefings: list[Callable[[Project], Json]] = []
+"""What higher apps add to the answer of `macro_start_session`."""
+
+
+def _token_of(agent: Json) -> Json:
+    return {key: agent[key] for key in ("registration_token",) if key in agent}
+
+
+def _as_registered(caller: Caller, agent: Json) -> Caller:
+    return replace(caller, agent_token=agent.get("registration_token", caller.agent_token))
+
+
+def _reserve(
+    caller: Caller, project: Project, name: str, paths: list[str], ttl: int, exclusive: bool, why: str
+) -> Outcome:
+    effort = Effort()
+    agent, patterns = acting_agent(caller, project, name), patterns_of(caller, project, paths, effort)
+    return acquire(project, Request(agent, patterns, ttl, exclusive, why, effort=effort))
+
+
+@operation(Right.ACT, "mail", "core")
+@writes.transactional
+def macro_start_session(
+    caller: Caller,
+    *,
+    human_key: HumanKey,
+    program: Label,
+    model: Label,
+    task_description: Note | None = None,
+    agent_name: AgentName | None = None,
+    file_reservation_paths: StrList | None = None,
+    file_reservation_reason: Note = "macro-session",
+    file_reservation_ttl_seconds: Ttl = 3600,
+    inbox_limit: Limit = 10,
+    git_remote: GitRemote | None = None,
+    window_id: Label | None = None,
+) -> Json:
+    """Start here: joins the project, gives your name (agent.name), reserves files, shows your inbox."""
+    project = obtain_project(caller, human_key, git_remote)
+    agent = register_agent(
+        caller,
+        project_key=project.slug,
+        program=program,
+        model=model,
+        name=agent_name,
+        task_description=task_description,
+        window_id=window_id,
+    )
+    caller, outcome = _as_registered(caller, agent), Outcome()
+    if paths := file_reservation_paths:
+        outcome = _reserve(
+            caller, project, agent["name"], paths, file_reservation_ttl_seconds, True, file_reservation_reason
+        )
+    started = {
+        "project": project_json(project),
+        "agent": agent,
+        "file_reservations": files.outcome_json(outcome),
+        "inbox": fetch_inbox(caller, project_key=project.slug, agent_name=agent["name"], limit=inbox_limit),
+    }
+    return (
+        started
+        | _token_of(agent)
+        | {key: value for brief in briefings for key, value in brief(project).items()}
+    )
+
+
+@operation(Right.ACT, "mail", lane=Lane.SLOW)
+def macro_prepare_thread(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    thread_id: ThreadId,
+    program: Label,
+    model: Label,
+    agent_name: AgentName | None = None,
+    task_description: Note | None = None,
+    register_if_missing: bool = True,
+    include_examples: bool = True,
+    inbox_limit: Limit = 10,
+    include_inbox_bodies: bool = False,
+    llm_mode: bool = True,
+    llm_model: Label | None = None,
+) -> Json:
+    """Join work on an existing thread: registers you, summarises it, shows your inbox."""
+    project = find_project(caller, project_key)
+    thread = thread_summary([project], thread_id, 50, include_examples, llm_mode, llm_model)
+    if register_if_missing:
+        agent = register_agent(
+            caller,
+            project_key=project.slug,
+            program=program,
+            model=model,
+            name=agent_name,
+            task_description=task_description,
+        )
+    elif agent_name:
+        agent = agent_json(reading_agent(caller, project, agent_name))
+    else:
+        raise Invalid(
+            "MISSING_FIELD", "With register_if_missing=false, pass agent_name.", missing=["agent_name"]
+        )
+    mail = fetch_inbox(
+        _as_registered(caller, agent),
+        project_key=project.slug,
+        agent_name=agent["name"],
+        limit=inbox_limit,
+        include_bodies=include_inbox_bodies,
+    )
+    thread["total_messages"] = thread["summary"]["total_messages"]
+    return {"project": project_json(project), "agent": agent, "thread": thread, "inbox": mail} | _token_of(
+        agent
+    )
+
+
+@operation(Right.ACT, "mail")
+@writes.transactional
+def macro_file_reservation_cycle(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    agent_name: AgentName,
+    paths: StrList,
+    ttl_seconds: Ttl = 3600,
+    exclusive: bool = True,
+    reason: Note = "macro-file_reservation",
+    auto_release: bool = False,
+) -> Json:
+    """Reserve files; with auto_release, free again what this call took."""
+    outcome = _reserve(
+        caller, lock_project(caller, project_key), agent_name, paths, ttl_seconds, exclusive, reason
+    )
+    released = None
+    if auto_release:
+        fresh = [lease for lease in outcome.taken if lease not in outcome.upgraded]
+        files.release(fresh)
+        released = {"released": len(fresh), "released_at": stamp(writes.now())}
+    return {"file_reservations": files.outcome_json(outcome), "released": released}
+
+
+def _may_accept_for(caller: Caller, target: Agent) -> bool:
+    welcoming = target.contact_policy in (Agent.Policy.OPEN, Agent.Policy.AUTO)
+    return welcoming and caller.reaches(target.project_id) and not target.project.strict
+
+
+@operation(Right.ACT, "mail")
+@writes.transactional
+def macro_contact_handshake(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    requester: AgentName | None = None,
+    target: AgentName | None = None,
+    reason: Note = "",
+    ttl_seconds: Ttl = links.REQUEST_SECONDS,
+    auto_accept: bool = False,
+    welcome_subject: Subject | None = None,
+    welcome_body: Body | None = None,
+    to_project: ProjectKey | None = None,
+    agent_name: AgentName | None = None,
+    to_agent: AgentName | None = None,
+    register_if_missing: bool = True,
+    program: Label | None = None,
+    model: Label | None = None,
+    task_description: Note | None = None,
+    thread_id: ThreadId | None = None,
+) -> Json:
+    """Request contact from requester to target; optionally approve it and send a welcome.
+
+    `agent_name` and `to_agent` are other names for those two. `auto_accept` works only toward an agent
+    whose policy is `open` or `auto`; otherwise the request waits, and so does the welcome.
+    """
+    requester, target = requester or agent_name, target or to_agent
+    if not requester or not target:
+        raise Invalid(
+            "MISSING_FIELD", "Name both agents, as requester and target.", missing=["requester", "target"]
+        )
+    me = acting_agent(caller, lock_project(caller, project_key), requester)
+    profile = {"program": program, "model": model, "task_description": task_description}
+    other = links.other_party(caller, me, target, to_project, profile if register_if_missing else None)
+    accepts = auto_accept and _may_accept_for(caller, other)
+    link = links.file_request(me, other, reason, ttl_seconds, mail=not accepts)
+    if accepts:
+        link = links.decide(me, other, accept=True, seconds=ttl_seconds, tell=False)
+    result = {"request": links.link_json(link), "response": links.decision_json(link) if accepts else None}
+    if link.status != Link.Status.APPROVED:
+        notice = f"{other.name} has been asked. You get mail when it answers; send any welcome then."
+        return result | {"welcome_message": None, "notice": notice}
+    welcome = None
+    if welcome_subject or welcome_body:
+        welcome = send_message(
+            caller,
+            project_key=project_key,
+            sender_name=me.name,
+            to=[other.address_from(me.project_id)],
+            subject=welcome_subject or "Hello",
+            body_md=welcome_body or "",
+            thread_id=thread_id,
+        )
+    return result | {"welcome_message": welcome}

@@ -1,0 +1,18 @@
+from agentmail.mailbox.archive.records import day, keep
+from agentmail.reservations.models import Lease
+
+
+def _path(lease: Lease) -> str:
+    folder = "build_slots" if lease.kind == Lease.Kind.SLOT else "file_reservations"
+    return f"{folder}/{day(lease.created_ts)}/id-{lease.pk}.json"
+
+
+keep(
+    Lease,
+    "file_reservations",
+    "build_slots",
+    path=_path,
+    dated=True,
+    related=("agent",),
+    extra=lambda lease: {"agent": lease.agent.name},
+)

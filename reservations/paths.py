@@ -1,0 +1,30 @@
+"""What a caller typed, as patterns of one project."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+
+from agentmail.mailbox import checkouts
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.errors import Invalid
+from agentmail.mailbox.models import Project
+from agentmail.mailbox.selectors.projects import project_roots
+from agentmail.reservations.patterns import Effort, Pattern, normalize
+
+
+def patterns_of(caller: Caller, project: Project, paths: Sequence[str], effort: Effort) -> list[Pattern]:
+    """Each once, in the order given."""
+    if not paths:
+        raise Invalid(
+            "EMPTY_PATHS", "paths is empty. Name files or globs, such as src/api/**.", argument="paths"
+        )
+    roots = cache(lambda: project_roots(caller, project))
+    on_disk = caller.local and checkouts.on_this_system(project.human_key)
+
+    def is_folder(path: str) -> bool:
+        if not on_disk or not os.path.isdir(project.human_key):  # noqa: PTH112
+            return False
+        return any(os.path.isdir(f"{root}/{path}") for root in roots())  # noqa: PTH112
+
+    found = (normalize(path, roots=lambda _: roots(), is_folder=is_folder, effort=effort) for path in paths)
+    return list({pattern.key: pattern for pattern in found}.values())

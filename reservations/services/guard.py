@@ -1,0 +1,43 @@
+"""Installing the Git guard on the server's own machine."""
+
+from pathlib import Path
+
+from agentmail.hooks.guard_install import Repository
+from agentmail.mailbox import checkouts
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import Forbidden, quoted
+from agentmail.mailbox.kernel.inputs import ProjectKey
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Project
+from agentmail.mailbox.selectors.projects import find_project, look_up_project
+
+
+def _repository(caller: Caller, path: str, command: str, project: Project | None = None) -> Repository:
+    advice = f"Run `am guard {command}` in the repository."
+    if not caller.local:
+        raise Forbidden("LOCAL_ONLY", f"The server does not share your disk. {advice}")
+    checkout = checkouts.checkout_of(path)
+    owner = checkout and (
+        look_up_project(path, local=True) or look_up_project(str(checkout.root), local=True)
+    )
+    if not checkout or not owner or not caller.reaches(owner.pk) or owner != (project or owner):
+        raise Forbidden(
+            "PATH_OUTSIDE_PROJECT", f"{quoted(path)} is not a Git checkout of the project. {advice}"
+        )
+    return Repository(Path(checkout.root))
+
+
+@operation(Right.ACT, "mail", lane=Lane.SLOW, idempotent=True)
+def install_precommit_guard(caller: Caller, *, project_key: ProjectKey, code_repo_path: ProjectKey) -> Json:
+    """Install Git hooks that refuse commits and pushes of files that others reserved."""
+    repository = _repository(caller, code_repo_path, "install", find_project(caller, project_key))
+    repository.install()
+    return {"hook": str(repository.hook_folders()[0] / "pre-commit")}
+
+
+@operation(Right.ACT, "mail", lane=Lane.SLOW, idempotent=True)
+def uninstall_precommit_guard(caller: Caller, *, code_repo_path: ProjectKey) -> Json:
+    """Remove those hooks."""
+    return {"removed": _repository(caller, code_repo_path, "uninstall").uninstall()}

@@ -1,0 +1,97 @@
+"""Build slots: leases on a name."""
+
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from agentmail.mailbox import checkouts
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.inputs import AgentName, Label, ProjectKey, Ttl, WaitSeconds
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json, Wait
+from agentmail.mailbox.models import Agent
+from agentmail.mailbox.selectors.agents import acting_agent, reading_agent
+from agentmail.mailbox.services.projects import lock_project
+from agentmail.reservations.models import Lease, slot_pattern
+from agentmail.reservations.schemas import slot_json
+from agentmail.reservations.services import files
+from agentmail.reservations.services.acquire import Outcome, Request, acquire, answer
+
+SlotName = Annotated[Label, StringConstraints(min_length=1)]
+
+
+def _outcome_json(outcome: Outcome) -> Json:
+    waiters = [slot_json(lease) for obstacle in outcome.obstacles for lease, _ in obstacle.waiters]
+    shown = {
+        "granted": slot_json(outcome.granted[0]) if outcome.granted else None,
+        "conflicts": [slot_json(lease) for obstacle in outcome.obstacles for lease, _ in obstacle.holders],
+    }
+    return shown | ({"waiters": waiters} if waiters else {}) | ({"queued": True} if outcome.places else {})
+
+
+@operation(Right.ACT, "mail")
+@writes.transactional
+def acquire_build_slot(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    agent_name: AgentName,
+    slot: SlotName,
+    ttl_seconds: Ttl = 3600,
+    exclusive: bool = True,
+    queue: bool = False,
+    wait_seconds: WaitSeconds = 0,
+) -> Json | Wait:
+    """Take a named slot, such as a build or a dev server. If `granted` is null, another has it."""
+    project = lock_project(caller, project_key)
+    checkout = checkouts.checkout_of(project.human_key) if caller.local else None
+    request = Request(
+        acting_agent(caller, project, agent_name),
+        [slot_pattern(slot)],
+        ttl_seconds,
+        exclusive,
+        queue=queue or wait_seconds > 0,
+        slot=slot,
+        branch=checkout.branch if checkout else None,
+    )
+    return answer(request, acquire(project, request), wait_seconds, _outcome_json)
+
+
+def _own(agent: Agent, slot: str) -> list[Lease]:
+    return [lease for lease in files.live_leases(agent) if lease.pattern.key == slot_pattern(slot).key]
+
+
+@operation(Right.ACT, "mail")
+@writes.transactional
+def renew_build_slot(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    agent_name: AgentName,
+    slot: SlotName,
+    extend_seconds: Ttl = 1800,
+) -> Json:
+    """Extend a build slot that you hold."""
+    agent = acting_agent(caller, lock_project(caller, project_key), agent_name)
+    held = [lease for lease in _own(agent, slot) if not lease.is_waiting]
+    if not held:
+        return {
+            "renewed": False,
+            "expires_ts": None,
+            "reason": "You do not hold it. Call acquire_build_slot.",
+        }
+    files.extend(held, extend_seconds)
+    return {"renewed": True, "expires_ts": stamp(held[0].expires_ts)}
+
+
+@operation(Right.ACT, "mail", idempotent=True)
+@writes.transactional
+def release_build_slot(
+    caller: Caller, *, project_key: ProjectKey, agent_name: AgentName, slot: SlotName
+) -> Json:
+    """Release a build slot, or leave its queue."""
+    own = _own(reading_agent(caller, lock_project(caller, project_key), agent_name), slot)
+    files.release(own)
+    return {"released": any(not lease.is_waiting for lease in own), "released_at": stamp(writes.now())}
