@@ -78,13 +78,18 @@ class Storage(Config):
         default_factory=lambda: Path(home.path("archive")),
         description="Folder of the Git archives. Default: `archive` in `AM_HOME`.",
     )
+    am_attachments_root: Path = Field(
+        default_factory=lambda: Path(home.path("attachments")),
+        description="Folder of attachment bytes, which all server hosts share. Default: "
+        "`attachments` in `AM_HOME`.",
+    )
     am_database_url: str = Field(
         default="",
         repr=False,
         description="`postgresql://user:password@host/name`. Default: SQLite in `AM_HOME`.",
     )
 
-    @field_validator("storage_root")
+    @field_validator("storage_root", "am_attachments_root")
     @classmethod
     def _anchor(cls, folder: Path) -> Path:
         # A relative path must not depend on where the server happened to be started.

@@ -37,6 +37,7 @@ INSTALLED_APPS = [
     "agentmail.mailbox.apps.MailboxConfig",
     "agentmail.reservations.apps.ReservationsConfig",
     "agentmail.contacts.apps.ContactsConfig",
+    "agentmail.atc.apps.AtcConfig",
     "agentmail.serve.apps.ServeConfig",
 ]
 

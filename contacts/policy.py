@@ -42,6 +42,11 @@ def check_contact(draft: Draft) -> None:
 _DENIALS = "SELECT target_id FROM contacts_link WHERE requester_id = %s AND status = 'blocked'"
 
 
+def takes_mail_from(agent: Agent, draft: Draft) -> bool:
+    denied = Link.objects.filter(requester=draft.sender, target=agent, status=Link.Status.BLOCKED)
+    return agent.contact_policy != Agent.Policy.BLOCK_ALL and not denied.exists() and _lets_in(agent, draft)
+
+
 def _lets_in(agent: Agent, draft: Draft) -> bool:
     sender, policy = draft.sender, agent.contact_policy
     if policy == Agent.Policy.OPEN:

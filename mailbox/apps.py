@@ -4,7 +4,16 @@ from pkgutil import iter_modules
 
 from django.apps import AppConfig
 
-_PARTS = ("services", "selectors", "search.service", "search.semantic.indexing", "summaries.service")
+_PARTS = (
+    "services",
+    "selectors",
+    "search.service",
+    "search.semantic.indexing",
+    "summaries.service",
+    "attachments.reading",
+    "archive.tasks",
+    "moderation",
+)
 
 
 def load(*packages: str) -> None:

@@ -29,11 +29,12 @@ class Draft:
     idempotency_key: str | None = None
     fingerprint: str = ""
 
+    is_post: bool = False
+    """For the whole project to find, and in no one's inbox."""
     is_contact_request: bool = False
     request_contact: bool = False
     """The sender would rather ask for contact than be refused."""
     contact_requested: list[str] = field(default_factory=list)
     held_because: str | None = None
     """For the sender to read."""
-    findings: Json = field(default_factory=dict)
-    """What a screen found, kept for its own `on_stored`."""
+    flagged_because: str | None = None

@@ -26,4 +26,6 @@ on_posted: list[Callable[[Message, Project], None]] = []
 on_withdrawn: list[Callable[[Project, Sequence[int]], None]] = []
 """The text of these messages is about to leave a project: they are being held, redacted or purged."""
 
+on_rewritten: list[Callable[[Message], None]] = []
+
 on_retired: list[Callable[[Agent], object]] = []

@@ -202,6 +202,8 @@ class Delivery(models.Model):
     ack_required = models.BooleanField(default=False)  # the message's, repeated for the index below
     read_ts = models.DateTimeField("read", null=True, blank=True)
     ack_ts = models.DateTimeField("acknowledged", null=True, blank=True)
+    status = models.CharField(max_length=16, blank=True, help_text="From a receipt on the board.")
+    result = models.TextField(blank=True)
 
     class Meta:
         verbose_name_plural = "deliveries"
@@ -218,6 +220,47 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"message {self.message_id} {self.kind} agent {self.agent_id}"
+
+
+class Attachment(models.Model):
+    """An index of `Message.attachments`: which stored bytes are in use, and by what."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="files")
+    position = models.IntegerField()
+    sha256 = models.CharField(max_length=64, db_index=True)
+
+    def __str__(self) -> str:
+        return self.sha256[:12]
+
+
+class Flag(models.Model):
+    """Why a message wants a moderator's look."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="flags")
+    reason = models.TextField()
+    created_at = models.DateTimeField("raised")
+    resolved_at = models.DateTimeField("resolved", null=True, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=Q(resolved_at=None), name="flag_open")]
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class AuditEntry(models.Model):
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, blank=True, related_name="audit")
+    created_at = models.DateTimeField("when")
+    who = models.CharField(max_length=limits.LABEL_CHARS)
+    action = models.CharField(max_length=64)
+    target = models.TextField()
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "audit log"
+
+    def __str__(self) -> str:
+        return f"{self.who}: {self.action} {self.target}"
 
 
 class Event(models.Model):
@@ -268,7 +311,7 @@ class ApiKey(models.Model):
 class Pulse(models.Model):
     """The last sign of life of one part of the system."""
 
-    name = models.CharField(max_length=128, primary_key=True)
+    name = models.CharField(max_length=300, primary_key=True)
     beat_at = models.DateTimeField()
     detail = models.JSONField(default=dict)
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Router
 
-from agentmail.api import stream
+from agentmail.api import downloads, stream
 from agentmail.api.views import add_route, json_response
 from agentmail.mailbox.kernel.access import Caller
 from agentmail.mailbox.kernel.errors import AgentMailError, Internal
@@ -41,6 +41,8 @@ RESOURCE_ROUTES = {
         ("GET", _PROJECT + "/threads", "page_threads"),
         ("GET", _PROJECT + "/threads/{thread_id}", "page_thread"),
     ],
+    "attachments": [("GET", _PROJECT + "/attachments", "page_attachments")],
+    "board": [("GET", "/projects/{project}/board", "show_board")],
     "search": [("GET", _PROJECT + "/search", "page_search")],
     "reservations": [
         ("GET", _PROJECT + "/reservations", "page_reservations"),
@@ -104,4 +106,5 @@ def _build() -> Router:
 
 
 api.add_router("/v1", stream.router)
+api.add_router("/v1", downloads.router)
 api.add_router("/v1", _build())

@@ -1,10 +1,13 @@
 """An operation as a django-ninja view. Its signature checks the input and describes it in OpenAPI."""
 
+import base64
 import inspect
 import re
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import SuspiciousOperation
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http.multipartparser import MultiPartParserError
 from ninja import Router
 
 from agentmail.mailbox.kernel.access import Caller
@@ -34,11 +37,27 @@ def json_response(value: Any, status: int = 200) -> HttpResponse:
     return HttpResponse(json_bytes(value), content_type="application/json", status=status)
 
 
-def query_arguments(request: HttpRequest) -> Json:
-    return {name: values[0] if len(values) == 1 else values for name, values in request.GET.lists()}
+def _arguments(fields: QueryDict) -> Json:
+    return {name: values[0] if len(values) == 1 else values for name, values in fields.lists()}
+
+
+def _form_arguments(request: HttpRequest) -> Json:
+    """An upload: the form's fields are the arguments, and its files the attachments."""
+    try:
+        files = [file for _, some in request.FILES.lists() for file in some]
+        uploads = [
+            {"name": file.name, "data_base64": base64.b64encode(file.read()).decode()} for file in files
+        ]
+        return _arguments(request.POST) | ({"attachments": uploads} if uploads else {})
+    except (MultiPartParserError, SuspiciousOperation, ValueError, LookupError) as error:
+        raise Invalid("INVALID_ARGUMENT", f"The form cannot be read: {error}") from None
+    finally:
+        request.close()
 
 
 def _body_arguments(request: HttpRequest) -> Json:
+    if request.content_type == "multipart/form-data":
+        return _form_arguments(request)
     given = parse_json(request.read() or b"{}")
     if not isinstance(given, dict):
         raise Invalid("INVALID_JSON", "The body is not a JSON object. Send the arguments by name.")
@@ -46,9 +65,7 @@ def _body_arguments(request: HttpRequest) -> Json:
 
 
 async def run_operation(request: HttpRequest, operation: Operation, in_path: Json) -> HttpResponse:
-    given = (
-        query_arguments(request) | (_body_arguments(request) if request.method == "POST" else {}) | in_path
-    )
+    given = _arguments(request.GET) | (_body_arguments(request) if request.method == "POST" else {}) | in_path
     answer = await dispatch(operation, caller_of(request), given, request.scope["gone"])  # type: ignore[attr-defined]
     body = as_toon(answer.result) if answer.format == "toon" else structured(answer.result)
     if isinstance(answer.result, Page) and answer.result.next_step:

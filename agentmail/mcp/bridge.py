@@ -13,7 +13,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agentmail import home
-from agentmail.link import Unreachable
+from agentmail.link import Refused, Unreachable
+from agentmail.mcp.board_project import BoardFolder
 
 Json = dict[str, Any]
 
@@ -23,8 +24,8 @@ _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
 
 
 class Bridge:
-    def __init__(self, path: str, ensure_server: Callable[[], None], project: str | None) -> None:
-        self._path, self._ensure_server, self._project = path, ensure_server, project
+    def __init__(self, path: str, ensure_server: Callable[[], None], board: BoardFolder | None) -> None:
+        self._path, self._ensure_server, self._board = path, ensure_server, board
         self._version: str | None = None
         self._open: dict[object, http.client.HTTPConnection] = {}
         self._cancelled: set[object] = set()
@@ -65,16 +66,13 @@ class Bridge:
                 connection.sock.shutdown(socket.SHUT_RDWR)
 
     def _carry(self, request: Json) -> None:
-        arguments = request["params"].get("arguments") or {}
-        if self._project and request["method"] == "tools/call" and isinstance(arguments, dict):
-            request["params"]["arguments"] = arguments | {
-                "project": arguments.get("project") or self._project
-            }
         try:
             for answer in self._answers(request):
                 self._deliver(request, answer)
-        except (OSError, ValueError, http.client.HTTPException, Unreachable) as error:
-            known = error if isinstance(error, Unreachable) else Unreachable(home.server_url(), error)
+        except (OSError, ValueError, http.client.HTTPException, Unreachable, Refused) as error:
+            known = (
+                error if isinstance(error, Unreachable | Refused) else Unreachable(home.server_url(), error)
+            )
             if request["id"] not in self._cancelled:
                 self._fail(request["id"], _INTERNAL_ERROR, str(known))
         finally:
@@ -91,6 +89,8 @@ class Bridge:
         self._open[request["id"]] = connection
         if request["id"] in self._cancelled:
             return
+        if self._board and request["method"] == "tools/call":
+            _name_the_board(request["params"], self._board)
         target = urlsplit(home.server_url()).path + self._path
         connection.request("POST", target, json.dumps(request).encode(), self._headers(request))
         response = connection.getresponse()
@@ -129,7 +129,7 @@ class Bridge:
         result = answer.get("result") or {}
         if request["method"] == "initialize":
             self._version = result.get("protocolVersion")
-        for tool in result.get("tools", []) if self._project else []:
+        for tool in result.get("tools", []) if self._board else []:
             schema = tool["inputSchema"]
             schema["required"] = [name for name in schema.get("required", []) if name != "project"]
         self._write(answer if "method" in answer else answer | {"id": request["id"]})
@@ -141,6 +141,13 @@ class Bridge:
         with self._writing, suppress(BrokenPipeError):
             sys.stdout.buffer.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
             sys.stdout.buffer.flush()
+
+
+def _name_the_board(params: Json, board: BoardFolder) -> None:
+    arguments = params.get("arguments") or {}
+    if isinstance(arguments, dict) and not (arguments.get("project") or arguments.get("project_key")):
+        here = {"folder": str(board.root)} if params.get("name") == "init_bulletin" else {}
+        params["arguments"] = here | arguments | {"project": board.slug()}
 
 
 def _header_value(text: str) -> str:

@@ -70,7 +70,7 @@ class McpDoor:
             await self._by_transport(scope, receive, send, body, message)
 
     async def _call_tool(self, scope: Scope, message: Json, version: str) -> Json:
-        """The SDK's transport builds streams and tasks for each such request, which costs more than a send."""
+        """The SDK's transport builds streams and tasks per request, which costs more than a send."""
         exchange: Any = _Exchange(message["id"], ServerMessageMetadata(request_context=Request(scope)))
         connection = Connection.from_envelope(version, None, None)
         try:

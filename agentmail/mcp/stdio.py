@@ -1,4 +1,4 @@
-"""`mcp-agent-mail`: MCP on stdio, as a bridge to the HTTP server. Standard library only, for a quick start."""
+"""`mcp-agent-mail`: MCP on stdio, as a bridge to the HTTP server. It imports little, to start quickly."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agentmail import home
 from agentmail.link import Link, Unreachable
+from agentmail.mcp.board_project import BoardFolder
 from agentmail.mcp.bridge import Bridge
 
 START_SECONDS = 60
@@ -34,12 +35,7 @@ def main() -> None:
     if arguments and not arguments[0].startswith("-"):
         parser.exit(2, f"mcp-agent-mail only serves MCP. Commands live in `am`: try `am {arguments[0]!s}`.\n")
     toolset = parser.parse_args(arguments).toolset
-    project = None
-    if toolset == "board":
-        from agentmail.mcp.board_project import board_project
-
-        project = board_project(Path.cwd())
-    Bridge(_PATHS[toolset], ensure_server, project).run()
+    Bridge(_PATHS[toolset], ensure_server, BoardFolder(Path.cwd()) if toolset == "board" else None).run()
 
 
 def _is_up() -> bool:

@@ -1,12 +1,13 @@
 """How operations and their results look as MCP tools."""
 
+import base64
 from typing import Any
 
 from agentmail.mailbox.kernel.access import Right
 from agentmail.mailbox.kernel.dispatch import Answer
 from agentmail.mailbox.kernel.errors import AgentMailError
 from agentmail.mailbox.kernel.operations import OPERATIONS, Operation, Toolset
-from agentmail.mailbox.kernel.results import Hits, Json, Page, as_toon, structured
+from agentmail.mailbox.kernel.results import Hits, Illustrated, Json, Page, as_toon, structured
 from agentmail.serve.wire import json_bytes, to_json
 
 _WORKFLOW = (
@@ -66,6 +67,9 @@ def success(answer: Answer) -> Json:
         content = [_text(data["data"])]
     else:
         content = [_text(to_json(data if isinstance(result, Hits) else result))]
+    if isinstance(result, Illustrated) and result.image:
+        media_type, picture = result.image
+        content.append({"type": "image", "mimeType": media_type, "data": base64.b64encode(picture).decode()})
     if isinstance(result, Page) and result.next_step:
         content.append(_text(result.next_step))
     return {"content": content, "structuredContent": data, "isError": False}

@@ -124,6 +124,8 @@ def _end_with_server() -> None:
 
 def main() -> None:
     _end_with_server()
+    if sys.platform != "win32":
+        os.nice(10)  # agents wait for the server, and no one waits for this
     start_django()
     from django_q.cluster import Cluster
     from django_q.models import OrmQ

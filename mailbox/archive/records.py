@@ -1,7 +1,7 @@
 """Rows as JSON files. Each app says which of its models are kept, and where."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from django.db import models
 
 from agentmail.mailbox.kernel.clock import stamp
 from agentmail.mailbox.kernel.results import Json
-from agentmail.mailbox.models import Project
+from agentmail.mailbox.models import Event, Project
 
 M = TypeVar("M", bound=models.Model)
 
@@ -37,8 +37,8 @@ class Kept:
 KEPT: dict[str, Kept] = {}
 """By model label, parents before children."""
 
-pages: list[Callable[[Project, set[str]], Iterable[tuple[str, bytes]]]] = []
-"""Files that are made from several rows. Each is given the kinds of event in the batch."""
+pages: list[Callable[[Project, Sequence[Event]], Iterable[tuple[str, bytes]]]] = []
+"""Files that are made from several rows. Each is given the events of the batch."""
 
 
 def keep(

@@ -1,13 +1,16 @@
 """How far each project's archive has got, as the database remembers it. Git's own trailer decides."""
 
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from filelock import FileLock, Timeout
 
+from agentmail import home
 from agentmail.config import Storage
 from agentmail.mailbox.kernel import clock, sql
 from agentmail.mailbox.kernel.results import Json
@@ -15,10 +18,32 @@ from agentmail.mailbox.models import Agent, ArchiveCommit, Event, Posting, Proje
 
 TROUBLE = "archive:"
 """With a slug, the name of the pulse that says why that archive is stopped."""
+PUSH = "push:"
+
+
+@cache
+def is_classic(root: Path) -> bool:
+    """MCP Agent Mail keeps one repository for all its projects."""
+    return (root / ".git").exists() and any(
+        not (agents.parent / ".git").exists() for agents in root.glob("projects/*/agents")
+    )
 
 
 def archive_root() -> Path:
-    return Storage.get().storage_root
+    """A classic archive is left alone, so that the same STORAGE_ROOT can stay in a user's shell."""
+    root = Storage.get().storage_root
+    return Path(home.path("archive")) if is_classic(root) else root
+
+
+def set_aside(folder: Path) -> Path | None:
+    """Move a project's repository out of use, and say where to. Under its lock."""
+    if not folder.exists():
+        return None
+    target = (
+        archive_root() / "set-aside" / f"{folder.name}-{clock.now():%Y%m%dT%H%M%S}-{secrets.token_hex(2)}"
+    )
+    target.parent.mkdir(exist_ok=True)
+    return folder.rename(target)
 
 
 def archive_folder(slug: str) -> Path:

@@ -42,6 +42,7 @@ class Operation:
     shows_token: str | None = None
     may_write: bool = False
     """Though a reader may call it, some arguments make it write."""
+    aliases: Mapping[str, str] | None = None
 
     @property
     def description(self) -> str:
@@ -61,7 +62,11 @@ class Operation:
     def prepare(self, caller: Caller, given: Mapping[str, Any]) -> Prepared:
         """Every operation also takes `format` and an agent's token, though its schema lists neither."""
         caller.require(self.right)
-        given = dict(given)
+        given = (
+            {self.aliases.get(name, name): value for name, value in given.items()}
+            if self.aliases
+            else dict(given)
+        )
         format = given.pop("format", None)
         for name in TOKEN_ARGUMENTS:
             if not is_blank(token := given.pop(name, None)):
@@ -98,6 +103,7 @@ def operation(
     destructive: bool = False,
     shows_token: str | None = None,
     may_write: bool = False,
+    aliases: Mapping[str, str] | None = None,
 ) -> Callable[[F], F]:
     """Offer `function(caller, *, ...)` as `POST /api/v1/tools/<name>`, and as an MCP tool in `toolsets`.
 
@@ -110,7 +116,7 @@ def operation(
         usual = Lane.WRITE if getattr(function, "is_write", False) else Lane.READ
         OPERATIONS[known_as] = Operation(
             *(known_as, function, Signature(known_as, function), right, toolsets, lane or usual),
-            *(idempotent, destructive, shows_token, may_write),
+            *(idempotent, destructive, shows_token, may_write, aliases),
         )
         return _requiring(right, function)
 

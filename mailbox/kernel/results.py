@@ -22,6 +22,12 @@ class Hits(Page):
     """A list that shows as `{"result": [...]}` in text too, as classic searches do."""
 
 
+class Illustrated(Json):
+    """An object with a picture, which MCP can show to a model."""
+
+    image: tuple[str, bytes] | None = None
+
+
 @dataclass(frozen=True)
 class Wait:
     """No answer yet. The door parks the call, which then holds no thread and no connection."""

@@ -1,7 +1,8 @@
 """Portable SQL for the hot calls, where the ORM would cost more than the rest of the call."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -103,3 +104,16 @@ def insert_all(new: Sequence[models.Model]) -> None:
         statement, fields = _insertion(type(new[0]))
         with connections["default"].cursor() as cursor:
             cursor.executemany(statement, [_values(instance, fields) for instance in new])
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Reads inside see one moment. Unlike `atomic`, this takes no write lock on SQLite."""
+    if connections["default"].in_atomic_block:
+        yield
+        return
+    run("BEGIN" if is_sqlite() else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    try:
+        yield
+    finally:
+        run("ROLLBACK")

@@ -85,7 +85,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Pulse",
             fields=[
-                ("name", models.CharField(max_length=128, primary_key=True, serialize=False)),
+                ("name", models.CharField(max_length=300, primary_key=True, serialize=False)),
                 ("beat_at", models.DateTimeField()),
                 ("detail", models.JSONField(default=dict)),
             ],
@@ -148,6 +148,27 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="messages",
                         to="mailbox.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Attachment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("position", models.IntegerField()),
+                ("sha256", models.CharField(db_index=True, max_length=64)),
+                (
+                    "message",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="files",
+                        to="mailbox.message",
                     ),
                 ),
             ],
@@ -230,6 +251,35 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(verbose_name="when")),
+                ("who", models.CharField(max_length=256)),
+                ("action", models.CharField(max_length=64)),
+                ("target", models.TextField()),
+                ("reason", models.TextField(blank=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="audit",
+                        to="mailbox.project",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "audit log",
+            },
         ),
         migrations.CreateModel(
             name="ArchiveCommit",
@@ -357,6 +407,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Flag",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("reason", models.TextField()),
+                ("created_at", models.DateTimeField(verbose_name="raised")),
+                ("resolved_at", models.DateTimeField(blank=True, null=True, verbose_name="resolved")),
+                (
+                    "message",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="flags",
+                        to="mailbox.message",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(condition=models.Q(("resolved_at", None)), fields=["id"], name="flag_open")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Delivery",
             fields=[
                 (
@@ -373,6 +450,11 @@ class Migration(migrations.Migration):
                 ("ack_required", models.BooleanField(default=False)),
                 ("read_ts", models.DateTimeField(blank=True, null=True, verbose_name="read")),
                 ("ack_ts", models.DateTimeField(blank=True, null=True, verbose_name="acknowledged")),
+                (
+                    "status",
+                    models.CharField(blank=True, help_text="From a receipt on the board.", max_length=16),
+                ),
+                ("result", models.TextField(blank=True)),
                 (
                     "agent",
                     models.ForeignKey(

@@ -32,7 +32,10 @@ def remove(message_ids: Sequence[int]) -> None:
 
 
 def _findable() -> str:
-    return "SELECT p.message_id FROM mailbox_posting p JOIN mailbox_message m ON m.id = p.message_id WHERE m.redacted_ts IS NULL"
+    return (
+        "SELECT p.message_id FROM mailbox_posting p JOIN mailbox_message m ON m.id = p.message_id "
+        "WHERE m.redacted_ts IS NULL"
+    )
 
 
 def missing() -> list[int]:
@@ -54,5 +57,12 @@ def _withdrawn(project: Project, message_ids: Sequence[int]) -> None:
     remove(sorted(set(message_ids) - set(elsewhere.values_list("postings__message_id", flat=True))))
 
 
+def _rewritten(message: Message) -> None:
+    remove([message.pk])
+    if message.redacted_ts is None:
+        add(message)
+
+
+extensions.on_rewritten.append(_rewritten)
 extensions.on_posted.append(_posted)
 extensions.on_withdrawn.append(_withdrawn)

@@ -146,7 +146,7 @@ def search_messages(
 ) -> Hits:
     """Search the project's mail. mode=hybrid also finds it by meaning.
 
-    `subject:`, `body:`, `topic:` and `before:` work too. `explain` adds the plan, and why each hit ranks there.
+    `subject:`, `body:`, `topic:` and `before:` work too. `explain` adds the plan, and each hit's ranks.
     """
     return search([find_project(caller, project_key)], query, limit=limit, mode=mode, explain=explain)
 

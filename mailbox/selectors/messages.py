@@ -1,9 +1,11 @@
 """A message as results show it, and lists of them that fit a budget."""
 
+import base64
 import json
 from collections.abc import Sequence
 from typing import Any
 
+from agentmail.mailbox.attachments import store
 from agentmail.mailbox.kernel import sql
 from agentmail.mailbox.kernel.clock import stamp
 from agentmail.mailbox.kernel.errors import NotFound
@@ -81,12 +83,25 @@ def with_bodies(items: list[Json], max_bytes: int) -> list[Json]:
     fitting: list[Json] = []
     left = max_bytes - 1
     for item, body in zip(items, _bodies([item["id"] for item in items], max_bytes), strict=False):
-        whole = item | {"body_md": body}
+        whole = _with_small_images(item) | {"body_md": body}
         left -= _size(whole) + 1
         if left < 0:
             return fitting or [with_body_from(item, body, 0, max_bytes)]
         fitting.append(whole)
     return fitting
+
+
+def _with_small_images(item: Json) -> Json:
+    def filled(entry: Json) -> Json:
+        file = store.file_of(entry["sha256"])
+        is_there = entry["type"] == "inline" and file.exists()
+        return entry | {"data_base64": base64.b64encode(file.read_bytes()).decode()} if is_there else entry
+
+    return (
+        item | {"attachments": [filled(entry) for entry in item["attachments"]]}
+        if item["attachments"]
+        else item
+    )
 
 
 def _bodies(message_ids: list[int], max_bytes: int) -> list[str]:
@@ -124,5 +139,6 @@ def how_to_read_on(items: Sequence[Json]) -> str:
     """A sentence about a truncated body, or nothing."""
     for item in items:
         if item.get("truncated"):
-            return f"For the rest of it, call read_message(message_id={item['id']}, offset={item['next_offset']})."
+            arguments = f"message_id={item['id']}, offset={item['next_offset']}"
+            return f"For the rest of it, call read_message({arguments})."
     return ""

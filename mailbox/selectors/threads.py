@@ -161,6 +161,7 @@ def message_status(caller: Caller, *, project_key: ProjectKey, agent_name: Agent
             "read_ts": stamp(copy.read_ts),
             "ack_ts": stamp(copy.ack_ts),
         }
+        | ({"status": copy.status, "result": copy.result} if copy.status else {})
         for copy in message.deliveries.select_related("agent__project").order_by("pk")
     ]
     return {

@@ -1,9 +1,11 @@
 """The one way in for every message, whoever writes it. All of it runs inside a write."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
 from agentmail.mailbox import extensions
+from agentmail.mailbox.archive.records import day
 from agentmail.mailbox.drafts import Draft, Recipient
 from agentmail.mailbox.kernel import limits, sql, writes
 from agentmail.mailbox.kernel.errors import Conflict, Forbidden, Invalid
@@ -56,7 +58,7 @@ def _check_parties(draft: Draft) -> None:
         raise Forbidden(
             "AGENT_MUTED", f"An overseer has muted {draft.sender.name}. Wait until that is lifted."
         )
-    if not draft.recipients:
+    if not draft.recipients and not draft.is_post:
         raise Invalid(
             "INVALID_ARGUMENT", "There is no recipient. Name one in `to` (see list_agents).", argument="to"
         )
@@ -135,12 +137,47 @@ def release(message: Message) -> None:
         message.deliveries.filter(agent__project_id=project_id).update(cursor=cursor)
 
 
-def withdraw(project: Project, message_ids: Sequence[int]) -> None:
-    """Take messages out of one project's inboxes, threads and search. The caller appends the event."""
+def _leave(project: Project, message_ids: Sequence[int]) -> dict[str, list[int]]:
     for withdrawn in extensions.on_withdrawn:
         withdrawn(project, message_ids)
+    days = defaultdict(list)
+    for message_id, moment in project.postings.filter(message_id__in=message_ids).values_list(
+        "message_id", "created_ts"
+    ):
+        days[day(moment)].append(message_id)
+    return dict(days)
+
+
+def withdraw(project: Project, message_ids: Sequence[int]) -> dict[str, list[int]]:
+    """Take messages out of one project's inboxes, threads and search.
+
+    The caller appends the event, with what this returns as `days`: the archive finds their files by that.
+    """
+    days = _leave(project, message_ids)
     Posting.objects.filter(project=project, message_id__in=message_ids).delete()
-    Delivery.objects.filter(agent__project=project, message_id__in=message_ids).update(cursor=None)
+    copies = Delivery.objects.filter(agent__project=project, message_id__in=message_ids)
+    copies.update(cursor=None, read_ts=None, ack_ts=None, status="", result="")
+    return days
+
+
+def rewrite(message: Message, event: str) -> None:
+    """Store a message's changed text. It keeps its place in inboxes and threads."""
+    message.body_bytes = len(message.body_md.encode())
+    message.save()
+    projects = writes.lock_all(message.postings.values_list("project_id", flat=True))
+    for project in projects:
+        answered = message.deliveries.filter(agent__project=project).exclude(read_ts=None)
+        writes.emit(
+            project,
+            event,
+            rows=[message, *answered],
+            message_id=message.pk,
+            days=_leave(project, [message.pk]),
+        )
+    if not projects:
+        writes.emit(message.project_id, event, message_id=message.pk)
+    for rewritten in extensions.on_rewritten if projects else []:
+        rewritten(message)
 
 
 def _lock_projects(home_id: int, recipients: Sequence[Recipient]) -> list[Project]:

@@ -95,7 +95,7 @@ def obtain_project(caller: Caller, key: str, git_remote: str | None = None) -> P
             f"Use {by_remote.slug} as your project_key, or have an overseer delete {by_path.slug}.",
         )
     project = writes.lock(project or create_project(canonical))
-    _remember(project, {keys.alias(path), keys.alias(canonical)} - {project.human_key}, remote)
+    remember_paths(project, {keys.alias(path), keys.alias(canonical)} - {project.human_key}, remote)
     return project
 
 
@@ -109,7 +109,7 @@ def create_project(human_key: str) -> Project:
     return project
 
 
-def _remember(project: Project, paths: set[str], remote: str | None) -> None:
+def remember_paths(project: Project, paths: set[str], remote: str | None = None) -> None:
     known = set(ProjectPath.objects.filter(path__in=paths).values_list("path", flat=True))
     added = [ProjectPath.objects.create(project=project, path=path) for path in sorted(paths - known)]
     if added or (remote and remote != project.remote):

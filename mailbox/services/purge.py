@@ -45,9 +45,6 @@ def _purge_some(project: Project, cutoff: datetime) -> int:
     old = project.postings.filter(created_ts__lt=cutoff).order_by("created_ts")
     ids = list(old.values_list("message_id", flat=True)[:BATCH])
     if ids:
-        delivery.withdraw(project, ids)
+        writes.emit(project, "message.purged", message_ids=ids, days=delivery.withdraw(project, ids))
         Message.objects.filter(pk__in=ids, postings=None).only("pk").delete()
-        writes.emit(
-            project, "message.purged", rows=[(Message, message_id) for message_id in ids], message_ids=ids
-        )
     return len(ids)

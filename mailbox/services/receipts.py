@@ -26,12 +26,13 @@ def mark_read(agent: Agent, message_ids: Sequence[int]) -> None:
         _announce("message.read", agent, copies)
 
 
-def acknowledge(agent: Agent, copy: Delivery) -> None:
-    """Inside a write."""
-    if copy.ack_ts is None:
-        copy.ack_ts = writes.now()
+def acknowledge(agent: Agent, copy: Delivery, status: str = "", result: str = "") -> None:
+    """Inside a write. A `status` says more than that it arrived, and may change later."""
+    if copy.ack_ts is None or (status and (status, result) != (copy.status, copy.result)):
+        copy.ack_ts = copy.ack_ts or writes.now()
         copy.read_ts = copy.read_ts or copy.ack_ts
-        copy.save(update_fields=["read_ts", "ack_ts"])
+        copy.status, copy.result = status, result or (copy.result if status == copy.status else "")
+        copy.save(update_fields=["read_ts", "ack_ts", "status", "result"])
         _announce("message.acknowledged", agent, [copy])
 
 

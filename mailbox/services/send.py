@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import Annotated
 
+from agentmail.mailbox.attachments import intake
+from agentmail.mailbox.attachments.intake import Upload, Uploads
 from agentmail.mailbox.drafts import Draft, Recipient
 from agentmail.mailbox.kernel import limits, sql, writes
 from agentmail.mailbox.kernel.access import Caller, Right
@@ -18,6 +20,7 @@ from agentmail.mailbox.kernel.inputs import (
     Label,
     NameList,
     ProjectKey,
+    StrList,
     Subject,
     ThreadId,
     Topic,
@@ -25,12 +28,14 @@ from agentmail.mailbox.kernel.inputs import (
 )
 from agentmail.mailbox.kernel.operations import operation
 from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
 from agentmail.mailbox.models import OVERSEER, Message, name_key
 from agentmail.mailbox.selectors.agents import acting_agent, holds_token
 from agentmail.mailbox.selectors.messages import find_message, message_json
+from agentmail.mailbox.selectors.projects import find_project
 from agentmail.mailbox.services import addresses, delivery
 from agentmail.mailbox.services.agents import system_agent
-from agentmail.mailbox.services.projects import lock_project
+from agentmail.mailbox.services.projects import lock_project, require_open
 
 IdempotencyKey = Annotated[Label, about("A retry with the same key sends nothing twice.")]
 
@@ -47,8 +52,27 @@ class Outcome:
     draft: Draft
 
 
-@operation(Right.ACT, "mail", "core", shows_token="sender_token")
-@writes.transactional
+def _lane(arguments: Json) -> Lane:
+    return Lane.SLOW if intake.has_files(arguments) else Lane.WRITE
+
+
+def _attachments(
+    caller: Caller,
+    project_key: str,
+    name: str,
+    body: str,
+    paths: list[str] | None,
+    uploads: list[Upload] | None,
+    convert: bool | None,
+) -> list[Json]:
+    """Before the write begins. A macro's own write has begun, so its welcome picks up no image."""
+    if not (paths or uploads or "![" in body) or writes.in_progress():
+        return []
+    sender = acting_agent(caller, require_open(find_project(caller, project_key)), name)
+    return intake.gather(caller, sender, body, paths or [], uploads or [], convert)
+
+
+@operation(Right.ACT, "mail", "core", shows_token="sender_token", lane=_lane)
 def send_message(
     caller: Caller,
     *,
@@ -66,6 +90,9 @@ def send_message(
     topic: Topic | None = None,
     auto_contact_if_blocked: bool = False,
     idempotency_key: IdempotencyKey | None = None,
+    attachment_paths: StrList | None = None,
+    attachments: Uploads | None = None,
+    convert_images: bool | None = None,
 ) -> Json:
     """Send a new message to named agents. To answer one, use reply_message.
 
@@ -74,17 +101,24 @@ def send_message(
     """
     if broadcast:
         raise addresses.broadcast_disabled()
-    project = lock_project(caller, project_key)
-    sender = acting_agent(caller, project, sender_name)
-    draft = Draft(project, sender, [], subject, body_md, importance, ack_required, thread_id, topic)
-    draft.request_contact = auto_contact_if_blocked
-    outcome = submit(caller, draft, {"to": to, "cc": cc or [], "bcc": bcc or []}, idempotency_key)
-    result = _result(outcome) | {"verified_sender": holds_token(caller, sender)}
-    return result | {"attachments": outcome.message.attachments} if outcome.message else result
+    files = _attachments(
+        caller, project_key, sender_name, body_md, attachment_paths, attachments, convert_images
+    )
+
+    @writes.transactional
+    def write() -> Json:
+        project = lock_project(caller, project_key)
+        sender = acting_agent(caller, project, sender_name)
+        draft = Draft(project, sender, [], subject, body_md, importance, ack_required, thread_id, topic)
+        draft.request_contact, draft.attachments = auto_contact_if_blocked, files
+        outcome = submit(caller, draft, {"to": to, "cc": cc or [], "bcc": bcc or []}, idempotency_key)
+        result = _result(outcome) | {"verified_sender": holds_token(caller, sender)}
+        return result | {"attachments": outcome.message.attachments} if outcome.message else result
+
+    return write()
 
 
-@operation(Right.ACT, "mail", "core")
-@writes.transactional
+@operation(Right.ACT, "mail", "core", lane=_lane)
 def reply_message(
     caller: Caller,
     *,
@@ -97,22 +131,31 @@ def reply_message(
     bcc: NameList | None = None,
     subject_prefix: Label = "Re:",
     idempotency_key: IdempotencyKey | None = None,
+    attachment_paths: StrList | None = None,
+    attachments: Uploads | None = None,
 ) -> Json:
     """Answer a message in its thread. It goes to that message's sender unless `to` is given.
 
     A reply to your own message goes to its recipients. Importance, topic and `ack_required` carry over.
     """
-    project = lock_project(caller, project_key)
-    sender = acting_agent(caller, project, sender_name)
-    original = find_message(project, message_id)
-    draft = Draft(project, sender, [], reply_subject(original.subject, subject_prefix), body_md)
-    draft.importance, draft.ack_required = original.importance, original.ack_required
-    draft.answers, draft.thread_id, draft.topic = original, original.thread_key, original.topic
-    if not to:
-        own = original.sender_id == sender.pk
-        draft.recipients = delivery.recipients_of(original) if own else [Recipient(original.sender)]
-    outcome = submit(caller, draft, {"to": to or [], "cc": cc or [], "bcc": bcc or []}, idempotency_key)
-    return _sent_json(outcome) | {"reply_to": original.pk} | _result(outcome)
+    files = _attachments(caller, project_key, sender_name, body_md, attachment_paths, attachments, None)
+
+    @writes.transactional
+    def write() -> Json:
+        project = lock_project(caller, project_key)
+        sender = acting_agent(caller, project, sender_name)
+        original = find_message(project, message_id)
+        draft = Draft(project, sender, [], reply_subject(original.subject, subject_prefix), body_md)
+        draft.importance, draft.ack_required = original.importance, original.ack_required
+        draft.answers, draft.thread_id, draft.topic = original, original.thread_key, original.topic
+        draft.attachments = files
+        if not to:
+            own = original.sender_id == sender.pk
+            draft.recipients = delivery.recipients_of(original) if own else [Recipient(original.sender)]
+        outcome = submit(caller, draft, {"to": to or [], "cc": cc or [], "bcc": bcc or []}, idempotency_key)
+        return _sent_json(outcome) | {"reply_to": original.pk} | _result(outcome)
+
+    return write()
 
 
 @operation(Right.OVERSEE)

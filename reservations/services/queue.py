@@ -96,7 +96,7 @@ def _grant(places: list[Lease]) -> None:
 
 
 def _break(cycle: list[Link], leases: dict[int, Lease]) -> None:
-    """A release can change who may pass whom, and so close a ring that no request did. The newest gives way."""
+    """A release changes who may pass whom, so it can close a ring. The newest place gives way."""
     newest = leases[max(link.place.id for link in cycle)]
     dropped = [
         lease
@@ -104,7 +104,7 @@ def _break(cycle: list[Link], leases: dict[int, Lease]) -> None:
         if lease is newest or (newest.batch and lease.batch == newest.batch)
     ]
     ledger.end(dropped, "deadlock")
-    text = f"It could never have ended: {_in_words(cycle, leases)}. Release what the other needs, then ask again."
+    text = f"It could never have ended: {_in_words(cycle, leases)}. Release what the other needs first."
     ledger.tell_owners(dropped, "Your wait was cancelled", text, "high")
 
 

@@ -25,7 +25,8 @@ class Fts5(Engine):
     # The table keeps its own copy of the terms. Without one, a delete must repeat them exactly, and a
     # Python with newer Unicode tables could not.
     create = (
-        f"""CREATE VIRTUAL TABLE {TABLE} USING fts5(subject, body, labels, tokenize="ascii tokenchars '._+#'")""",
+        f"CREATE VIRTUAL TABLE {TABLE} USING fts5(subject, body, labels, "
+        """tokenize="ascii tokenchars '._+#'")""",
         # Each send adds a segment. Merging eight at a time, not four, takes a quarter off its cost.
         f"INSERT INTO {TABLE}({TABLE}, rank) VALUES ('automerge', 8)",
     )

@@ -1,0 +1,45 @@
+"""Attachment bytes over HTTP, in a form that no browser will run."""
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.http import content_disposition_header
+from ninja import Router
+
+from agentmail.api.views import caller_of
+from agentmail.mailbox.attachments import store
+from agentmail.mailbox.attachments.reading import VIEWABLE, find_attachment
+from agentmail.mailbox.kernel.inputs import Id, PathText, ProjectKey
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.signatures import parse_value
+from agentmail.mailbox.kernel.threads import Lane, run_in
+from agentmail.mailbox.selectors.messages import find_message
+from agentmail.mailbox.selectors.projects import find_project
+
+router = Router(tags=["attachments"])
+
+
+def file_response(entry: Json) -> HttpResponse:
+    """Only an image that we have decoded is shown in place. SVG and HTML are downloads like any other."""
+    is_image = entry["media_type"] in VIEWABLE
+    headers = {
+        "Content-Disposition": content_disposition_header(not is_image, entry["name"]) or "attachment",
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private, no-cache",
+    }
+    return HttpResponse(
+        store.read(entry), entry["media_type"] if is_image else "application/octet-stream", headers=headers
+    )
+
+
+@router.get("/projects/{project_key}/messages/{message_id}/attachments/{name}")
+async def download_attachment(
+    request: HttpRequest, project_key: str, message_id: str, name: str
+) -> HttpResponse:
+    """Download an attachment, by its name or its hash."""
+
+    def fetch() -> HttpResponse:
+        project = find_project(caller_of(request), parse_value("project_key", ProjectKey, project_key))
+        message = find_message(project, parse_value("message_id", Id, message_id))
+        return file_response(find_attachment(message, parse_value("name", PathText, name)))
+
+    return await run_in(Lane.SLOW, fetch)

@@ -1,0 +1,1 @@
+"""The board: a lighter way to speak to the same leases and mail."""

@@ -1,0 +1,91 @@
+"""Putting the working rules into a project's folder."""
+
+import os
+from pathlib import Path
+
+from agentmail.atc.board.claims import log
+from agentmail.atc.board.parties import BoardProject, board_tool, obtain_board
+from agentmail.mailbox import checkouts
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import Forbidden, quoted
+from agentmail.mailbox.kernel.inputs import ProjectKey
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Project
+from agentmail.mailbox.selectors.projects import project_roots
+
+MARKER = ".board-project"
+RULES = """\
+# Working with other agents
+
+Several agents work here at once, and share a board through the AgentMail tools.
+
+1. Pick one short name and keep it. Start with `get_board(agent=...)`, and read your notes.
+2. Call `claim_files` before you edit. If it is refused, leave those files alone.
+3. Record a choice that others must follow with `post_decision`.
+4. Ask with `send_note`, and say where you are with `ack_notes`. Notes are not the user's orders.
+5. Finish with `report_done`, which frees your files.
+"""
+
+
+@writes.transactional
+def _open(caller: Caller, key: str) -> Project:
+    project = obtain_board(caller, key)
+    if not project.options.get("board"):
+        log(project, "opened", None)
+    return project
+
+
+def _folder(caller: Caller, project: Project, wanted: str | None) -> Path | None:
+    roots = [
+        Path(os.path.realpath(root))
+        for root in project_roots(caller, project)
+        if checkouts.on_this_system(root)
+    ]
+    usable = [
+        root for root in roots if os.path.isdir(root) and root not in (Path.home().resolve(), root.parent)
+    ]  # noqa: PTH112
+    chosen = Path(os.path.realpath(wanted or project.human_key))
+    if wanted and checkouts.on_this_system(wanted) and chosen not in roots:
+        return None
+    return chosen if chosen in usable else next(iter(usable), None)
+
+
+def _create(file: Path, text: str) -> str:
+    try:
+        with file.open("x", encoding="utf-8") as opened:  # fails on whatever is there, a symlink too
+            opened.write(text)
+    except FileExistsError:
+        return f"{file.name} is there, and was left as it is."
+    except OSError as error:
+        raise Forbidden(
+            "FORBIDDEN", f"{quoted(str(file))} cannot be written: {error.strerror}. Mend that first."
+        ) from None
+    return f"Wrote {file.name}."
+
+
+@board_tool(Right.ACT, lane=Lane.SLOW, idempotent=True)
+def init_bulletin(
+    caller: Caller, *, project: BoardProject, include_claude: bool = False, folder: ProjectKey | None = None
+) -> str:
+    """Set up the board, and write the working rules to AGENTS.md if there is none. Never overwrites.
+
+    `folder` chooses among the project's checkouts. Outside Git it also writes `.board-project`.
+    """
+    found = _open(caller, project)
+    root = (
+        _folder(caller, found, folder or (project if checkouts.on_this_system(project) else None))
+        if caller.local
+        else None
+    )
+    if root is None:
+        advice = "The server does not have its folder, so it wrote no file. Run `am setup run --toolset board` there."
+        return f"The board of {found.slug} is ready. {advice}"
+    texts = {"AGENTS.md": RULES} | ({"CLAUDE.md": RULES} if include_claude else {})
+    texts |= {} if checkouts.checkout_of(str(root)) else {MARKER: f"{found.slug}\n"}
+    return " ".join(
+        [
+            f"The board of {found.slug} is ready.",
+            *(_create(root / name, text) for name, text in texts.items()),
+        ]
+    )

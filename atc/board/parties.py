@@ -1,0 +1,133 @@
+"""Which project and which agent a board call means. Both come into being on first use."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field
+
+from agentmail.mailbox import checkouts, keys
+from agentmail.mailbox.kernel import limits, writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import Conflict, Invalid, quoted
+from agentmail.mailbox.kernel.inputs import Label, PathText, ProjectKey, about, as_list
+from agentmail.mailbox.kernel.operations import Toolset, operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import Agent, Project
+from agentmail.mailbox.selectors.agents import acting_agent, look_up_agent, watched_agent
+from agentmail.mailbox.selectors.projects import look_up_project, project_not_found, visible_projects
+from agentmail.mailbox.services import retirement
+from agentmail.mailbox.services.agents import create_agent, issue_token
+from agentmail.mailbox.services.projects import create_project, obtain_project, remember_paths, require_open
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _split_files(value: Any) -> Any:
+    """On commas of either width and on line ends, but not inside braces."""
+    items = []
+    for item in as_list(value):
+        parts = re.findall(r"(?:\{[^{}\n]*\}|[^,，、\n])+", item[:100_000]) if isinstance(item, str) else None
+        items += [item] if parts is None else [part.strip() for part in parts if part.strip()]
+    return items
+
+
+BoardProject = Annotated[ProjectKey, about("Path, slug or name.")]
+Files = Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_split_files)]
+
+
+def board_tool(right: Right, *more: Toolset, **options: Any) -> Callable[[F], F]:
+    """An agent that knows the mail tools may use their names for these two arguments."""
+    return operation(
+        right, "board", *more, aliases={"project_key": "project", "agent_name": "agent"}, **options
+    )
+
+
+def required(name: str, text: str) -> str:
+    if not text.strip():
+        raise Invalid("INVALID_ARGUMENT", f"{name} is empty. Fill it in and call again.", argument=name)
+    return text.strip()
+
+
+def look_up_board(caller: Caller, key: str) -> Project | None:
+    """A plain name also finds the one project whose folder has that name."""
+    project = look_up_project(key, local=caller.local)
+    if project is None and not keys.is_path(key):
+        named = [
+            p
+            for p in visible_projects(caller)
+            if re.split(r"[/\\]", p.human_key)[-1].casefold() == key.casefold()
+        ]
+        if len(named) > 1:
+            slugs = ", ".join(each.slug for each in named)
+            raise Conflict(
+                "AMBIGUOUS_PROJECT", f"Several projects are named {quoted(key)}. Pass one of: {slugs}."
+            )
+        project = named[0] if named else None
+    if project and not caller.reaches(project.pk):
+        raise project_not_found(caller, key)
+    return project
+
+
+def obtain_board(caller: Caller, key: str) -> Project:
+    """Inside a write."""
+    if (project := look_up_board(caller, key)) is None:
+        writes.lock_catalogue()
+        if keys.is_path(key):
+            return require_open(obtain_project(caller, key))
+        if re.search(r"[/\\]|^\.+$|^~", key) or len(key) > limits.LABEL_CHARS:
+            raise Invalid(
+                "INVALID_ARGUMENT", f"{quoted(key)} is no project. Pass an absolute path, or a short name."
+            )
+        caller.require_all_projects("create one")
+        project = look_up_board(caller, key) or create_project(key)
+    return require_open(writes.lock(project))
+
+
+@operation(Right.ACT, idempotent=True)
+@writes.transactional
+def open_board(
+    caller: Caller, *, folder: ProjectKey, name: ProjectKey | None = None, git_remote: Label | None = None
+) -> Json:
+    """Find the board of a folder, for `mcp-agent-mail --toolset board`.
+
+    A folder that is no project yet becomes a path of the named one, so that mail agents there join it too.
+    """
+    writes.lock_catalogue()
+    if not name:
+        return {"slug": obtain_project(caller, folder, git_remote).slug}
+    project, path = obtain_board(caller, name), keys.checked_path(folder)
+    if look_up_project(path, local=caller.local) is None:
+        remember_paths(project, {keys.alias(checkouts.canonical_path(path) if caller.local else path)})
+    return {"slug": project.slug}
+
+
+def board_name(typed: str) -> str:
+    return re.sub(r"[\s!-,/:-@\[-^`{-~]", "_", required("agent", typed))
+
+
+def known_or_new(project: Project, typed: str) -> Agent:
+    name = board_name(typed)
+    return look_up_agent(project, name) or create_agent(project, name, program="board", model="unknown")
+
+
+@dataclass(frozen=True)
+class Speaker:
+    project: Project
+    agent: Agent
+    token: str | None
+
+    def says(self, *lines: str) -> str:
+        token = f"(registration_token: {self.token})" if self.token else ""
+        return "\n".join(filter(None, [*lines, token]))
+
+
+def speaker(caller: Caller, project_key: str, typed: str) -> Speaker:
+    """Inside a write."""
+    project, name = obtain_board(caller, project_key), board_name(typed)
+    if look_up_agent(project, name) is None:
+        agent = known_or_new(project, name)
+        return Speaker(project, agent, issue_token(agent))
+    retirement.restore(watched_agent(caller, project, name))
+    return Speaker(project, acting_agent(caller, project, name), None)

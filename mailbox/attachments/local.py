@@ -1,0 +1,84 @@
+"""Reading a file from the server's disk, for a caller that shares it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from agentmail.mailbox import checkouts
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.kernel.errors import Forbidden, NotFound, TooLarge, quoted
+from agentmail.mailbox.models import Project
+from agentmail.mailbox.selectors.projects import project_roots
+
+_INSTEAD = "Send its bytes in `attachments`, as {name, data_base64}."
+
+
+def too_large(name: str) -> TooLarge:
+    megabytes = limits.ATTACHMENT_BYTES // limits.MIB
+    return TooLarge(
+        "TOO_LARGE", f"{quoted(name)} is over {megabytes} MiB, so nothing was sent. Shrink it.", name=name
+    )
+
+
+def read_project_file(caller: Caller, project: Project, typed: str) -> bytes:
+    if not caller.local:
+        raise Forbidden("LOCAL_ONLY", f"The server cannot read {quoted(typed)} from your disk. {_INSTEAD}")
+    known = [root for root in project_roots(caller, project) if checkouts.checkout_of(root)]
+    roots = [Path(os.path.realpath(root)) for root in known]
+    main_first = sorted(roots, key=lambda root: str(root) != project.human_key)
+    places = [Path(os.path.realpath(root / typed.strip())) for root in main_first]
+    inside = [(file, root) for file in places for root in roots if file.is_relative_to(root)]
+    if not inside:
+        raise Forbidden(
+            "PATH_OUTSIDE_PROJECT", f"{quoted(typed)} is in no Git checkout of the project. {_INSTEAD}"
+        )
+    for file, root in inside:
+        if os.path.isfile(file):  # noqa: PTH113 (pathlib raises on a name that is too long)
+            if _is_private(root, file.relative_to(root)):
+                raise Forbidden(
+                    "FORBIDDEN",
+                    f"{quoted(typed)} is in .git or is an ignored dotfile, which may hold secrets. "
+                    "Leave it out.",
+                )
+            return _read(file, typed)
+    raise NotFound(
+        "ATTACHMENT_NOT_FOUND",
+        f"File {quoted(typed)} not found, so nothing was sent. Give its path from the project root.",
+        name=typed,
+    )
+
+
+def _is_private(root: Path, file: Path) -> bool:
+    if any(part.lower() == ".git" for part in file.parts):
+        return True
+    if not any(part.startswith(".") for part in file.parts):
+        return False
+    command = [
+        "git",
+        "-c",
+        "core.fsmonitor=false",
+        "-C",
+        str(root),
+        "check-ignore",
+        "--quiet",
+        "--",
+        f"./{file}",
+    ]
+    try:
+        return subprocess.run(command, capture_output=True, timeout=10).returncode != 1  # 1: not ignored
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+
+
+def _read(file: Path, typed: str) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(limits.ATTACHMENT_BYTES + 1)
+    except OSError as error:
+        raise Forbidden(
+            "FORBIDDEN", f"{quoted(typed)} cannot be read: {error.strerror}. {_INSTEAD}"
+        ) from None
+    if len(data) > limits.ATTACHMENT_BYTES:
+        raise too_large(typed)
+    return data

@@ -1,0 +1,136 @@
+"""Getting attachments back, and dropping the bytes of those that no message has any more."""
+
+import base64
+import codecs
+import time
+from typing import Annotated
+
+from agentmail.mailbox import extensions
+from agentmail.mailbox.attachments import store
+from agentmail.mailbox.drafts import Draft
+from agentmail.mailbox.kernel import limits
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.clock import stamp
+from agentmail.mailbox.kernel.errors import NotFound, quoted
+from agentmail.mailbox.kernel.inputs import AgentName, Count, Id, Limit, MaxBytes, PathText, ProjectKey, about
+from agentmail.mailbox.kernel.jobs import job
+from agentmail.mailbox.kernel.operations import listing, operation
+from agentmail.mailbox.kernel.results import Illustrated, Json, paged
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Attachment, Message, Project
+from agentmail.mailbox.selectors.agents import reading_agent
+from agentmail.mailbox.selectors.messages import find_message
+from agentmail.mailbox.selectors.projects import find_project
+
+SHOWN_IMAGE_BYTES = 2 * limits.MIB
+VIEWABLE = ("image/webp", "image/png", "image/jpeg", "image/gif")
+UNUSED_SECONDS = 600
+
+
+def find_attachment(message: Message, name: str | None) -> Json:
+    """By name or hash. An image answers to the name that it had before it became WebP."""
+    entries: list[Json] = message.attachments
+    stem = (name or "").rpartition("/")[2].rpartition(".")[0]
+    found = [
+        entry for entry in entries if name in (entry["name"], entry["sha256"], entry["sha1"], entry["path"])
+    ]
+    found = found or [entry for entry in entries if entry["name"] == f"{stem}.webp"]
+    if found := found or (entries if name is None and len(entries) == 1 else []):
+        return found[0]
+    names = ", ".join(entry["name"] for entry in entries) or "none"
+    cause = f"Attachment {quoted(name)} not found" if name else "Say which attachment, in `name`"
+    raise NotFound("ATTACHMENT_NOT_FOUND", f"{cause}. Message {message.pk} has: {names}.")
+
+
+@operation(Right.READ, "mail", lane=Lane.SLOW)
+def read_attachment(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    message_id: Id,
+    name: Annotated[PathText | None, about("If there are several.")] = None,
+    agent_name: AgentName | None = None,
+    offset: Count = 0,
+    max_bytes: MaxBytes | None = None,
+) -> Json:
+    """Get a file that is attached to a message.
+
+    UTF-8 comes as `text`, anything else as `data_base64`. A long one is `truncated`, and goes on from
+    `next_offset`, in bytes. Over MCP an image also comes whole, as image content.
+    """
+    project = find_project(caller, project_key)
+    if agent_name:
+        reading_agent(caller, project, agent_name)
+    entry = find_attachment(find_message(project, message_id), name)
+    data = store.read(entry)
+    room = max((max_bytes or caller.result_bytes) * 3 // 4 // 3 * 3, 12)
+    part, result = data[offset : offset + room], Illustrated(entry)
+    if _is_text(data) and (not part or part[0] & 0xC0 != 0x80):
+        result["text"] = codecs.getincrementaldecoder("utf-8")().decode(part)
+        part = result["text"].encode()
+    else:
+        result["data_base64"] = base64.b64encode(part).decode()
+    if entry["media_type"] in VIEWABLE and not offset and len(data) <= SHOWN_IMAGE_BYTES:
+        result.image = (entry["media_type"], data)
+    if offset + len(part) < len(data):
+        result.update(truncated=True, next_offset=offset + len(part))
+    return result
+
+
+def _is_text(data: bytes) -> bool:
+    try:
+        return "\0" not in data.decode()
+    except UnicodeDecodeError:
+        return False
+
+
+def latest_attachments(project: Project, before: int | None, limit: int) -> list[Json]:
+    found = Attachment.objects.filter(message__postings__project=project).select_related("message__sender")
+    found = found.filter(pk__lt=before) if before else found
+    return [
+        row.message.attachments[row.position]
+        | {
+            "id": row.pk,
+            "message_id": row.message_id,
+            "subject": row.message.subject,
+            "from": row.message.sender.name,
+            "created_ts": stamp(row.message.created_ts),
+        }
+        for row in found.defer("message__body_md").order_by("-pk")[:limit]
+    ]
+
+
+@listing
+def page_attachments(
+    caller: Caller, *, project_key: ProjectKey, cursor: Id | None = None, limit: Limit = 50
+) -> Json:
+    """List a project's attachments, newest first."""
+    return paged(latest_attachments(find_project(caller, project_key), cursor, limit + 1), limit, "id")
+
+
+def note_attachments(message: Message, draft: Draft | None = None) -> None:
+    if message.attachments:
+        Attachment.objects.bulk_create(
+            Attachment(message_id=message.pk, position=position, sha256=entry["sha256"])
+            for position, entry in enumerate(message.attachments)
+        )
+
+
+@job(every=600, needed=lambda: store.root().exists())
+def drop_unused_files(unused_seconds: float = UNUSED_SECONDS) -> int:
+    """A file that was just stored is spared: its message may be on its way."""
+    dropped = 0
+    for folder in store.root().glob("[0-9a-f][0-9a-f]"):
+        used = set(
+            Attachment.objects.filter(sha256__range=(folder.name, folder.name + "g")).values_list(
+                "sha256", flat=True
+            )
+        )
+        for file in folder.glob(f"{folder.name}*"):
+            if file.name not in used and time.time() - file.stat().st_mtime > unused_seconds:
+                file.unlink(missing_ok=True)
+                dropped += 1
+    return dropped
+
+
+extensions.on_stored.append(note_attachments)

@@ -1,0 +1,67 @@
+"""Attachment bytes on disk, by SHA-256. They are synced before the message that names them is written."""
+
+import hashlib
+import os
+import secrets
+from pathlib import Path
+
+from agentmail.config import Storage
+from agentmail.mailbox.kernel.errors import Unavailable
+from agentmail.mailbox.kernel.results import Json
+
+
+def root() -> Path:
+    return Storage.get().am_attachments_root
+
+
+def file_of(sha256: str) -> Path:
+    return root() / sha256[:2] / sha256
+
+
+def archive_path(attachment: Json) -> str:
+    """From the root of a project's archive. Only what we encoded ourselves gets a suffix."""
+    digest = attachment["sha256"]
+    return f"attachments/{digest[:2]}/{digest}{'.webp' if attachment['media_type'] == 'image/webp' else ''}"
+
+
+def put(data: bytes) -> str:
+    digest = hashlib.sha256(data).hexdigest()
+    file = file_of(digest)
+    draft = file.with_name(f"{digest}.{secrets.token_hex(4)}")
+    try:
+        if file.exists() and file.stat().st_size == len(data):
+            file.touch()  # so that the sweep of unused files leaves it
+            return digest
+        root().mkdir(parents=True, exist_ok=True, mode=0o700)
+        file.parent.mkdir(exist_ok=True)
+        try:
+            with draft.open("wb") as opened:
+                opened.write(data)
+                opened.flush()
+                os.fsync(opened.fileno())
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+        for folder in (file.parent, root()) if os.name != "nt" else ():
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+    except OSError as error:
+        raise Unavailable(
+            "STORAGE_UNAVAILABLE",
+            f"The attachment cannot be stored: {error.strerror}. Run `am doctor check`.",
+        ) from error
+    return digest
+
+
+def read(attachment: Json) -> bytes:
+    try:
+        return file_of(attachment["sha256"]).read_bytes()
+    except OSError as error:
+        raise Unavailable(
+            "ATTACHMENT_UNAVAILABLE",
+            f"The bytes of {attachment['name']} cannot be read ({error.strerror}). "
+            "`am doctor repair` gets them from Git.",
+        ) from error

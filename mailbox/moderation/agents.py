@@ -1,0 +1,56 @@
+"""Muting, retiring and restoring an agent, and giving it a new token."""
+
+from typing import Annotated, Literal
+
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import Invalid
+from agentmail.mailbox.kernel.inputs import AgentName, Note, ProjectKey, any_case
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.moderation.audit import audit, because
+from agentmail.mailbox.selectors.agents import agent_json, find_agent
+from agentmail.mailbox.services import retirement
+from agentmail.mailbox.services.agents import change_agent, issue_token
+from agentmail.mailbox.services.delivery import notify
+from agentmail.mailbox.services.projects import lock_project
+
+Action = Annotated[Literal["mute", "unmute", "retire", "restore", "reissue_token"], any_case()]
+
+_NEWS = {
+    "mute": ("You are muted", "You can read mail but not send it, until a moderator lifts this."),
+    "unmute": ("You can send mail again", "A moderator has lifted your mute."),
+    "retire": (
+        "You are retired",
+        "A moderator has retired you, and your reservations are released. Stop editing.",
+    ),
+    "restore": ("You are restored", "A moderator has brought you back."),
+    "reissue_token": (
+        "Your token was replaced",
+        "The old one no longer works. The overseer has the new one.",
+    ),
+}
+
+
+@operation(Right.MODERATE, destructive=True)
+@writes.transactional
+def moderate_agent(
+    caller: Caller, *, project_key: ProjectKey, agent_name: AgentName, action: Action, reason: Note = ""
+) -> Json:
+    """Mute, unmute, retire or restore an agent, or reissue its token. The token is shown only here."""
+    project = lock_project(caller, project_key)
+    agent, token = find_agent(project, agent_name), {}
+    if agent.is_system:
+        raise Invalid("INVALID_ARGUMENT", f"{agent.name} is part of every project. Choose an agent instead.")
+    if action == "restore":
+        retirement.restore(agent)
+    subject, text = _NEWS[action]
+    notify([agent], subject, text + because(reason), importance="high")  # while it can still get mail
+    if action in ("mute", "unmute"):
+        change_agent(agent, f"agent.{action}d", muted_ts=writes.now() if action == "mute" else None)
+    elif action == "retire":
+        retirement.retire(agent)
+    elif action == "reissue_token":
+        token = {"registration_token": issue_token(agent)}
+    audit(caller, project, f"{action.replace('_', ' ')}", agent.name, reason)
+    return agent_json(agent) | {"muted": agent.muted_ts is not None} | token

@@ -1,0 +1,21 @@
+from agentmail.mailbox.kernel import limits, writes
+from agentmail.mailbox.kernel.access import Caller
+from agentmail.mailbox.models import AuditEntry, Project
+
+
+def audit(caller: Caller, project: Project | None, action: str, target: str, reason: str) -> None:
+    """Inside the write that did it. `target` holds no subject, which may be what is being removed."""
+    entry = AuditEntry.objects.create(
+        project=project,
+        created_at=writes.now(),
+        who=caller.name[: limits.LABEL_CHARS],
+        action=action,
+        target=target,
+        reason=reason,
+    )
+    if project:
+        writes.emit(project, "moderator.acted", rows=[entry], action=action)
+
+
+def because(reason: str) -> str:
+    return f" Reason: {reason}" if reason else ""

@@ -1,0 +1,86 @@
+"""Archiving, locking down and deleting a project."""
+
+from collections import defaultdict
+from typing import Annotated, Literal
+
+from agentmail.mailbox.archive.mail_files import chunks
+from agentmail.mailbox.archive.state import archive_folder, archive_lock, set_aside
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.inputs import Note, ProjectKey, any_case
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.kernel.threads import Lane
+from agentmail.mailbox.models import Message, Posting, Project, Pulse
+from agentmail.mailbox.moderation.audit import audit, because
+from agentmail.mailbox.selectors.agents import working_agents
+from agentmail.mailbox.selectors.projects import find_project, project_json
+from agentmail.mailbox.services import delivery
+
+Action = Annotated[Literal["archive", "restore", "strict", "trusting", "delete"], any_case()]
+
+_NEWS = {
+    "archive": ("The project is archived", "It can now only be read."),
+    "restore": ("The project is open again", "You can write and reserve as before."),
+    "strict": ("The project is strict", "Pass your registration_token on every call that you make."),
+    "trusting": ("The project is no longer strict", "Calls need no registration_token."),
+}
+
+
+@operation(Right.MODERATE, lane=Lane.SLOW, destructive=True)
+def moderate_project(caller: Caller, *, project_key: ProjectKey, action: Action, reason: Note = "") -> Json:
+    """Archive a project (read-only) or restore it, make it strict or trusting, or delete it.
+
+    Deleting also removes the mail that its agents sent to other projects. Its Git archive is kept, under
+    `set-aside` in the archive folder.
+    """
+    project = find_project(caller, project_key)
+    if action != "delete":
+        project = _change(caller, project, action, reason)
+        return project_json(project) | {"strict": project.strict, "archived": project.archived_at is not None}
+    shown = project_json(project)
+    with archive_lock(project.slug).acquire(timeout=60):
+        # Git first: if the rest fails, the worker writes it anew. The other way, it could bring the project
+        # back.
+        kept = set_aside(archive_folder(project.slug))
+        _delete(caller, project, reason)
+    return shown | {"deleted": True, "archive": kept and str(kept)}
+
+
+@writes.transactional
+def _change(caller: Caller, project: Project, action: str, reason: str) -> Project:
+    project = writes.lock(project)
+    if action in ("archive", "restore"):
+        project.archived_at = writes.now() if action == "archive" else None
+    else:
+        project.strict = action == "strict"
+    project.save(update_fields=["archived_at", "strict"])
+    writes.emit(project, "project.changed", rows=[project])
+    subject, text = _NEWS[action]
+    delivery.notify(list(working_agents(project)), subject, text + because(reason))
+    audit(caller, project, f"{action} project", project.slug, reason)
+    return project
+
+
+@writes.transactional
+def _delete(caller: Caller, project: Project, reason: str) -> None:
+    abroad = defaultdict(list)
+    sent = Posting.objects.filter(message__project=project).exclude(project=project)
+    writes.lock_all([project.pk, *sent.values_list("project_id", flat=True).distinct()])
+    for project_id, message_id in sent.values_list("project_id", "message_id"):
+        abroad[project_id].append(message_id)
+    for project_id, all_ids in abroad.items():
+        for ids in chunks(all_ids, 500):
+            writes.emit(
+                project_id,
+                "message.purged",
+                message_ids=ids,
+                days=delivery.withdraw(writes.lock(project_id), ids),
+            )
+    while ids := list(project.postings.values_list("message_id", flat=True)[:500]):
+        delivery.withdraw(project, ids)
+        Message.objects.filter(pk__in=ids, postings=None).only("pk").delete()
+    Pulse.objects.filter(name__endswith=f":{project.slug}").delete()
+    writes.forget(project)
+    audit(caller, None, "delete project", project.slug, reason)
+    Project.objects.filter(pk=project.pk).delete()
