@@ -1,3 +1,4 @@
+import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -37,6 +38,17 @@ def configure(monkeypatch):
     yield change
     monkeypatch.undo()
     config.reload()
+
+
+@pytest.fixture
+def archive(configure, tmp_path):
+    """Archives and attachments of this test's own."""
+    configure(STORAGE_ROOT=tmp_path / "archive", AM_ATTACHMENTS_ROOT=tmp_path / "attachments")
+
+
+def pytest_collection_modifyitems(items):
+    if os.environ.get("AM_TEST_DATABASE_URL"):
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 
 
 @pytest.fixture

@@ -2,12 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from agentmail import home
 from agentmail.cli.output import complain
+from agentmail.hooks import checkouts
+from agentmail.hooks.session import link_as
+from agentmail.hooks.terminal import calling_agent
+from agentmail.link import Link
 
 ProjectOption = Annotated[
     str | None, typer.Option("--project", "-p", help="Path or slug. Default: the Git root of this folder.")
@@ -21,12 +24,36 @@ def project_key(chosen: str | None) -> str:
     if chosen:
         is_path = chosen.startswith((".", "~")) or (os.sep in chosen and Path(chosen).is_dir())
         return str(Path(chosen).expanduser().resolve()) if is_path else chosen
-    here = Path.cwd()
-    return str(next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here))
+    here = str(Path.cwd())
+    return checkouts.checkout_root(here) or here
 
 
-def agent_name(chosen: str | None) -> str:
-    if name := chosen or home.setting("AGENT_NAME"):
-        return name
-    complain("Say who is calling: add --agent NAME, or set AGENT_NAME.")
-    raise typer.Exit(2)
+class Calling:
+    """A command's caller: an agent in a project."""
+
+    def __init__(self, project: str | None, agent: str | None) -> None:
+        key = project_key(project)
+        self.project = checkouts.project_key(key) if Path(key).is_absolute() else key
+        self._name, self._token = (agent, "") if agent else calling_agent()
+
+    @property
+    def name(self) -> str:
+        if not self._name:
+            complain("Say who is calling: add --agent NAME, or set AGENT_NAME.")
+            raise typer.Exit(2)
+        return self._name
+
+    def link(self, seconds: float = 60) -> Link:
+        return link_as(self._token or os.environ.get("AGENT_TOKEN", ""), seconds)
+
+    def call(self, tool: str, /, **arguments: Any) -> Any:
+        waits = arguments.get("wait_seconds") or arguments.get("timeout_seconds") or 0
+        return self.link(waits + 60).call(tool, project_key=self.project, **arguments)
+
+    def from_root(self, paths: list[str]) -> list[str]:
+        """A shell names files from its own folder, and the server from the project's root."""
+        root = checkouts.checkout_root(str(Path.cwd()))
+        if root is None or checkouts.project_key(root) != self.project or root == str(Path.cwd()):
+            return paths
+        folder = Path.cwd().relative_to(root).as_posix()
+        return [path if "://" in path or Path(path).is_absolute() else f"{folder}/{path}" for path in paths]

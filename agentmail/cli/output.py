@@ -29,6 +29,10 @@ def inert(text: object) -> str:
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text).replace("\r\n", "\n"))
 
 
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def emit(data: Any, format: Format | None, as_json: bool, words: Callable[[Any], str]) -> None:
     """Print a result. `words` renders it for people, which is the default and `--format md`."""
     if as_json or format is Format.json:

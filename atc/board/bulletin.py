@@ -42,9 +42,8 @@ def _folder(caller: Caller, project: Project, wanted: str | None) -> Path | None
         for root in project_roots(caller, project)
         if checkouts.on_this_system(root)
     ]
-    usable = [
-        root for root in roots if os.path.isdir(root) and root not in (Path.home().resolve(), root.parent)
-    ]  # noqa: PTH112
+    folders = filter(os.path.isdir, roots)
+    usable = [root for root in folders if root not in (Path.home().resolve(), root.parent)]
     chosen = Path(os.path.realpath(wanted or project.human_key))
     if wanted and checkouts.on_this_system(wanted) and chosen not in roots:
         return None
@@ -79,7 +78,7 @@ def init_bulletin(
         else None
     )
     if root is None:
-        advice = "The server does not have its folder, so it wrote no file. Run `am setup run --toolset board` there."
+        advice = "Its folder is not here, so the server wrote no file. Run `am setup run` in it."
         return f"The board of {found.slug} is ready. {advice}"
     texts = {"AGENTS.md": RULES} | ({"CLAUDE.md": RULES} if include_claude else {})
     texts |= {} if checkouts.checkout_of(str(root)) else {MARKER: f"{found.slug}\n"}

@@ -141,7 +141,7 @@ def send_note(
     task: Subject = "",
     request_id: Label = "",
 ) -> str:
-    """Send a note to named agents, or to "*" for all. A retry with the same request_id sends nothing twice."""
+    """Send a note to named agents, or to "*" for all. One request_id never sends twice."""
     me, text = speaker(caller, project, agent), required("text", text)
     draft = Draft(me.project, me.agent, [], task.strip() or one_line(text)[:80], text)
     if to_all := "*" in to:
@@ -200,7 +200,7 @@ def ack_notes(
     status: Status = "received",
     result: Note = "",
 ) -> str:
-    """Tell senders where you are with their notes. With no ids: all that you have read and not yet answered."""
+    """Tell senders where you are with their notes. No ids: all that are read and unanswered."""
     me = speaker(caller, project, agent)
     unanswered = (
         me.agent.deliveries.filter(ack_ts=None).exclude(read_ts=None).exclude(cursor=None).order_by("cursor")

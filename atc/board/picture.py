@@ -1,4 +1,4 @@
-"""What is on the board. Decisions and reports are messages to no one, so search, moderation and Git have them."""
+"""What is on the board. Decisions and reports are messages to no one, so search and Git have them too."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime

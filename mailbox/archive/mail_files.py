@@ -61,7 +61,8 @@ def agent_folder(agent: Agent) -> str:
 def _file_name(message: Message) -> str:
     words = re.sub(r"[^\w.]+", "-", message.subject[:200].lower()).strip("-.")
     slug = words.encode()[:80].decode(errors="ignore") or "message"
-    return f"{day(message.created_ts)}/{message.created_ts.astimezone(UTC):%Y-%m-%dT%H-%M-%SZ}__{slug}__{message.pk}.md"
+    moment = message.created_ts.astimezone(UTC)
+    return f"{day(moment)}/{moment:%Y-%m-%dT%H-%M-%SZ}__{slug}__{message.pk}.md"
 
 
 def message_id_in(path: str) -> int | None:
@@ -178,7 +179,7 @@ def write_receipts(batch: Batch, project: Project, delivery_ids: Collection[int]
 def remove_messages(
     batch: Batch, repository: Repository, tip: str, project: Project, days: Mapping[str, set[int]]
 ) -> None:
-    """Every file of these messages. The database may no longer know them, so their own front matter says which."""
+    """Every file of these messages. The database may no longer know them, but their front matter does."""
     listed = repository.files(tip, *(f"messages/{folder}" for folder in days))
     doomed = [
         (path, blob) for path, blob in listed if message_id_in(path) in days[path[len("messages/") :][:10]]

@@ -240,7 +240,8 @@ class Batch:
 
     def commit(self, parent: str | None, summary: str, moment: datetime, last_event: int, uuid: str) -> None:
         """Git refuses if the branch has moved on from `parent`."""
-        text = f"{summary}\n\nWritten: {len(self)} files, {self.lines} lines\nEvent: {last_event} {uuid}\n".encode()
+        trailers = f"Written: {len(self)} files, {self.lines} lines\nEvent: {last_event} {uuid}\n"
+        text = f"{summary}\n\n{trailers}".encode()
         head = f"commit {BRANCH}\ncommitter AgentMail <agentmail@localhost> {int(moment.timestamp())} +0000\n"
         self._stream.write(b"%bdata %d\n%b" % (head.encode(), len(text), text))
         self._stream.write(b"from %b\n" % parent.encode() if parent else b"")

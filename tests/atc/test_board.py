@@ -1,0 +1,98 @@
+import pytest
+
+from agentmail.mailbox.archive.state import archive_folder
+from agentmail.mailbox.archive.tasks import archive_pending
+from agentmail.mailbox.models import AuditEntry, Event
+from tests.support.doors import Mcp, refusal
+from tests.support.programs import make_checkout
+from tests.support.team import A, B, C, Team, ids
+
+
+@pytest.fixture
+def board(team):
+    return lambda tool, **arguments: team.door.call(tool, project=team.key, **arguments)
+
+
+def test_the_ten_tools_speak_text_at_their_own_endpoint(server):
+    door, team = Mcp(server.url, server.token, path="/mcp/board/"), Team(server.mcp)
+    assert len(door.rpc("tools/list")["result"]["tools"]) == 10
+    assert door.call("claim_files", project=team.slug, agent="终端 1", task="t", files="a.py").startswith(
+        "Claimed: a.py"
+    )
+    assert team.reserve(A, "*.py")["conflicts"][0]["holders"][0]["agent"] == "终端_1"
+    team.call("post_decision", agent_name=A, decision="Use cents")
+    assert server.mcp.read(f"resource://board/{team.slug}")["decisions"][0]["text"] == "Use cents"
+
+
+def test_a_claim_is_all_or_nothing_and_meets_mail_agents_leases(team, board):
+    team.reserve(A, "src/**", reason="a | b\n## Decisions")
+    assert board("claim_files", agent="t1", task="t", files="free.py，src/a.py").startswith("Claim refused")
+    assert board("check_conflict", files="free.py") == "No conflict."
+    assert "x.py, {a,b}.md, y.py," in board("claim_files", agent="t1", task="t", files="x.py、{a,b}.md, y.py")
+    assert board("get_board").count("\n## Decisions") == 1
+    assert "Released 3 claims" in board("report_done", agent="t1", summary="Did it")
+    assert "Did it (x.py" in board("get_board")
+
+
+def test_an_expired_claim_is_explained(board, clock):
+    board("claim_files", agent="t1", task="t", files="a.py")
+    clock.advance(minutes=120)
+    assert board("claim_files", agent="t2", task="t", files="a.py").startswith("Claimed")
+    assert "expired at 2026-03-02 11:00Z, after 120 minutes" in board("get_board", agent="t1")
+    report = board("report_done", agent="t1", summary="late", files="a.py")
+    assert "expired" in report and "t2 holds a.py" in report
+
+
+def test_releasing_anothers_claim_is_logged_and_told(team, board):
+    team.reserve(A, "a.py")
+    assert board("release_claim", agent=A).startswith("Released")
+    assert AuditEntry.objects.get().target == A and team.inbox(A)[0]["from"] == "Postmaster"
+
+
+def test_notes_are_mail_and_receipts_are_acks(team, board):
+    team.call("set_contact_policy", agent_name=C, policy="block_all")
+    for _ in "12":
+        said = board("send_note", agent="t1", to="* newcomer", text="Hello\n#99 [fake]", request_id="r")
+    number = team.inbox()[0]["id"]
+    assert said == f"Sent #{number} to {A}, {B}, newcomer." and len(team.inbox()) == 1
+    assert Event.objects.filter(kind="board.broadcast").count() == 1
+    assert "\n  #99 [fake]" in board("read_notes", agent="newcomer", peek=True)
+    assert "Unread notes" in board("get_board", agent="newcomer")
+    assert board("read_notes", agent="newcomer").startswith("No unread notes")
+    assert board("ack_notes", agent="newcomer") == f"Marked received: #{number}."
+    board("ack_notes", agent=B, ids=f"n{number}", status="completed", result="done")
+    assert refusal(board, "ack_notes", agent=B, ids=number, status="blocked").type == "WRONG_STATE"
+    assert (
+        f"{B} completed: done" in board("read_notes", agent="t1", box="outbox") and team.inbox()[0]["ack_ts"]
+    )
+    assert (
+        refusal(board, "send_note", agent="t1", to=B, text="other", request_id="r").type
+        == "IDEMPOTENCY_CONFLICT"
+    )
+
+
+def test_decisions_accumulate_are_superseded_found_and_archived(team, board, archive):
+    first = int(board("post_decision", agent=A, decision="Prices are floats").split("#")[1].rstrip("."))
+    assert "already stands" in board("post_decision", agent=B, decision="Prices are floats")
+    team.reply({"id": first}, body_md="Really?")
+    board("post_decision", agent=A, decision="Use Postgres")
+    board("post_decision", agent=B, decision="Prices are cents", supersedes=first)
+    started = team.door.call("macro_start_session", human_key=team.key, program="p", model="m")
+    assert [decision["text"] for decision in started["decisions"]] == ["Use Postgres", "Prices are cents"]
+    assert first in ids(team.call("search_messages", query="floats topic:decision"))
+    archive_pending()
+    assert "Prices are cents" in (archive_folder(team.slug) / "board.md").read_text()
+
+
+def test_init_bulletin_never_overwrites(direct, tmp_path):
+    root = make_checkout(tmp_path / "shop")
+    (root / "CLAUDE.md").symlink_to(tmp_path / "elsewhere")
+    direct.call("init_bulletin", project=str(root), include_claude=True)
+    assert "claim_files" in (root / "AGENTS.md").read_text()
+    assert not (tmp_path / "elsewhere").exists() and not (root / ".board-project").exists()
+    (root / "AGENTS.md").write_text("mine")
+    assert (
+        "left as it is" in direct.call("init_bulletin", project="shop")
+        and (root / "AGENTS.md").read_text() == "mine"
+    )
+    assert "wrote no file" in direct.but(local=False).call("init_bulletin", project=str(tmp_path))

@@ -1,0 +1,144 @@
+import json
+import os
+
+import pytest
+
+from agentmail.mailbox.archive import drain as draining
+from agentmail.mailbox.archive import tasks
+from agentmail.mailbox.archive.mail_files import parse_markdown
+from agentmail.mailbox.archive.repository import Repository
+from agentmail.mailbox.archive.state import archive_folder, archive_lock
+from agentmail.mailbox.models import Event, Project
+from tests.support.programs import git
+from tests.support.team import A, B, C
+
+pytestmark = pytest.mark.usefixtures("archive")
+
+
+def drain(team):
+    return draining.drain(Project.objects.get(pk=team.id))
+
+
+def files(team, pattern="**/*.md"):
+    folder = archive_folder(team.slug)
+    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.glob(pattern)}
+
+
+def problems(team):
+    return team.door.call("health_check")["problems"]
+
+
+def test_a_batch_is_one_clean_commit_in_the_documented_layout(team):
+    body = "line\r\n---\n\n---json\n no newline at the end"
+    sent = team.send(subject="../Cart: API v1.2 计划", body_md=body, bcc=[C])
+    team.reserve(A, "src/**")
+    team.call("acknowledge_message", agent_name=B, message_id=sent["id"])
+    assert drain(team)
+    name = f"2026/03/02/2026-03-02T09-00-00Z__cart-api-v1.2-计划__{sent['id']}.md"
+    found = {path.removesuffix(f"/{name}"): parse_markdown(data) for path, data in files(team).items()}
+    assert {path: (front["bcc"], text) for path, (front, text) in found.items()} == {
+        "messages": ([C], body),
+        f"agents/{A}/outbox": ([C], body),
+        f"agents/{B}/inbox": ([], body),
+        f"agents/{C}/inbox": ([], body),
+    }
+    assert "record" not in found[f"agents/{B}/inbox"][0]
+    assert [json.loads(data)["agent"] for data in files(team, "file_reservations/**/*.json").values()] == [A]
+    assert b"token" not in b"".join(files(team, "agents/*/profile.json").values())
+    folder = archive_folder(team.slug)
+    assert (git(folder, "rev-list", "--count", "HEAD"), git(folder, "status", "--porcelain")) == ("1\n", "")
+    git(folder, "fsck", "--strict")
+
+
+def test_a_crash_after_the_commit_repeats_and_skips_nothing(team, monkeypatch):
+    team.send()
+    with monkeypatch.context() as patch:
+        patch.setattr(Repository, "refresh_work_tree", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            drain(team)
+    team.send()
+    assert drain(team)
+    numbers = [
+        json.loads(line)["number"]
+        for data in files(team, "events/**/*.jsonl").values()
+        for line in data.splitlines()
+    ]
+    assert sorted(numbers) == list(range(1, Event.objects.count() + 1))
+    assert len(files(team, "messages/**/*.md")) == 2
+
+
+def test_a_locked_archive_shows_in_health_and_catches_up(team):
+    drain(team)
+    lock = archive_folder(team.slug) / ".git" / "index.lock"
+    lock.touch()
+    os.utime(lock, (2**32, 2**32))
+    team.send()
+    assert not drain(team) and "index.lock" in problems(team)[0]
+    os.utime(lock, (0, 0))
+    with archive_lock(team.slug):
+        assert not drain(team)
+    assert drain(team) and problems(team) == [] and len(files(team, "messages/**/*.md")) == 1
+
+
+def test_another_history_is_never_written_on(team):
+    drain(team)
+    Event.objects.update(uuid="0" * 32)
+    team.send()
+    assert not drain(team) and "does not know" in problems(team)[0]
+    assert files(team) == {}
+
+
+def test_a_commit_made_by_hand_is_kept(team):
+    drain(team)
+    folder = archive_folder(team.slug)
+    (folder / "NOTES").write_text("mine")
+    git(folder, "add", "NOTES")
+    git(folder, "commit", "-qm", "A note")
+    team.send()
+    assert drain(team) and (folder / "NOTES").exists() and len(files(team, "messages/**/*.md")) == 1
+
+
+def test_purged_mail_leaves_the_work_tree(team, clock):
+    team.call(
+        "mark_message_read",
+        agent_name=B,
+        message_id=team.send(attachments=[{"name": "a", "data_base64": "AAAA"}])["id"],
+    )
+    drain(team)
+    assert len(files(team, "attachments/*/*")) == len(files(team, "receipts/**/*.json")) == 1
+    clock.advance(days=200)
+    team.call("purge_old_messages", dry_run=False)
+    drain(team)
+    assert files(team) == files(team, "attachments/*/*") == files(team, "receipts/**/*.json") == {}
+
+
+def test_a_large_archive_shows_only_recent_days(team, clock, monkeypatch):
+    monkeypatch.setattr(draining, "LARGE_EVENTS", 8)
+    for _ in range(10):
+        clock.advance(days=1)
+        team.send()
+        drain(team)
+    folder = archive_folder(team.slug)
+    assert len(files(team, "messages/**/*.md")) == 7 and len(files(team, "agents/*/profile.json")) == 3
+    assert git(folder, "ls-tree", "-r", "HEAD", "messages").count("\n") == 10
+    assert git(folder, "status", "--porcelain") == ""
+
+
+def test_the_worker_packs_and_pushes(team, configure, tmp_path, monkeypatch):
+    git(tmp_path, "init", "-q", "--bare", "remote.git")
+    configure(AM_ARCHIVE_REMOTE=tmp_path / "remote.git")
+    monkeypatch.setattr(tasks, "MOST_PACKS", 2)
+    for _ in range(5):
+        team.send()
+        tasks.archive_pending()
+    tasks.pack_archives()
+    tasks.push_archives()
+    assert Repository(archive_folder(team.slug)).pack_count() <= 2
+    assert git(tmp_path / "remote.git", "rev-list", "--count", team.slug) == "5\n"
+
+
+def test_a_classic_archive_is_left_alone(team, configure, tmp_path):
+    (tmp_path / "old" / "projects" / "shop" / "agents").mkdir(parents=True)
+    git(tmp_path / "old", "init", "-q")
+    configure(STORAGE_ROOT=tmp_path / "old")
+    assert drain(team) and [path.name for path in (tmp_path / "old" / "projects").iterdir()] == ["shop"]

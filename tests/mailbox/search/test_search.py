@@ -1,0 +1,102 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.doors import refusal
+from tests.support.team import A, B, C, Team, ids
+
+BODY = "don't touch src/api/users.py in v1.2.3; parseHttpResponse and load_user_data are C++. Café 数据库需要修复。設定を変更"
+
+
+@pytest.fixture
+def mail(team, clock):
+    other = team.send(C, subject="unrelated", body_md="nothing to see")
+    clock.advance(days=2)
+    return other["id"], team.send(subject="ABC-123 fix", thread_id="br-77", topic="api", body_md=BODY)["id"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *(
+            "ABC-123",
+            "users.py",
+            "src/api/users.py",
+            "don't",
+            "v1.2.3",
+            "HttpResponse",
+            "user_data",
+            "C++",
+            "cafe",
+        ),
+        *(
+            "数据库",
+            "修复",
+            "库",
+            "変更",
+            "br-77",
+            '"touch',
+            '"touch src"',
+            "pars*",
+            "fix AND touch",
+            "fix OR absent",
+        ),
+        *(
+            "NOT nothing",
+            "subject:fix",
+            f"from:{A}",
+            "thread:BR-77",
+            "topic:api",
+            "after:1d",
+            f"fix OR from:{B}",
+            f"NOT from:{C}",
+        ),
+    ],
+)
+def test_ordinary_text_is_found(team, mail, query):
+    assert ids(team.call("search_messages", query=query)) == [mail[1]]
+
+
+@pytest.mark.parametrize(
+    "query", ["", "*", "subject:touch", "fix NOT touch", '"src touch"', f"fix from:{C}", "ABC-12", "修库"]
+)
+def test_what_is_not_there_is_not_found(team, mail, query):
+    assert team.call("search_messages", query=query) == []
+
+
+def test_any_text_is_a_valid_search(team, mail):
+    syntax = st.sampled_from(
+        [*'"()*:- ', " OR ", " NOT ", " AND ", "from:", "after:", "subject:", "fix", "库", "'", "%", "\\"]
+    )
+
+    @settings(max_examples=300)
+    @given(
+        st.lists(
+            syntax | st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=3), max_size=12
+        )
+    )
+    def check(parts):
+        assert set(ids(team.call("search_messages", query="".join(parts)))) <= set(mail)
+
+    check()
+
+
+def test_hits_are_ranked_have_snippets_and_keep_to_their_project(live):
+    Team(live.door).send(subject="needle")
+    in_subject, in_body = live.send(subject="needle"), live.send(body_md="hay " * 200 + "a needle here")
+    hits = live.call("search_messages", query="needle")
+    assert ids(hits) == [in_subject["id"], in_body["id"]] and "a needle here" in hits[1]["snippet"]
+
+
+def test_without_a_model_hybrid_says_so_and_semantic_names_the_remedy(server, monkeypatch, team):
+    from agentmail.mailbox.search.semantic import nearest
+
+    live = Team(server.rest)
+    live.send()
+    found = server.rest.checked("GET", f"/api/v1/projects/{live.slug}/search?query=hello&mode=hybrid")
+    assert len(found["result"]) == 1 and "Only words" in found["notice"]
+    monkeypatch.setattr(nearest, "_is_installed", lambda: False)
+    assert (
+        "agentmail-server[semantic]"
+        in refusal(team.call, "search_messages", query="x", mode="semantic").message
+    )

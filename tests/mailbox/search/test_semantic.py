@@ -1,0 +1,78 @@
+"""With the real model. `pytest -s` prints the figures that docs/search.md gives."""
+
+import json
+from pathlib import Path
+from statistics import mean
+
+import pytest
+
+from agentmail.mailbox.kernel.access import SYSTEM
+from agentmail.mailbox.search.config import Search
+from agentmail.mailbox.search.semantic import indexing, nearest
+from tests.support.doors import Direct
+from tests.support.programs import missing
+from tests.support.team import A, C, ids
+
+CASES = json.loads((Path(__file__).parent / "evaluation.json").read_text())
+
+
+@pytest.fixture
+def sent(team, configure):
+    configure(AM_SEMANTIC_MODEL=Search.model_fields["am_semantic_model"].default)
+    if why := nearest.why_unavailable():
+        missing(why)
+    nearest.forget()
+    found = {
+        m["key"]: team.send(m["from"], [A], m["subject"], m["body_md"], thread_id=m["thread_id"])["id"]
+        for m in CASES["mail"]
+    }
+    indexing.embed_some(600)
+    return found
+
+
+def test_hybrid_beats_words_on_paraphrases_and_loses_nothing_on_identifiers(team, sent):
+    scores = {}
+    for case in CASES["queries"]:
+        relevant = {sent[key] for key in case["relevant"]}
+        for mode in ("lexical", "semantic", "hybrid"):
+            hits = ids(team.call("search_messages", query=case["query"], mode=mode, limit=10))
+            reciprocal_rank = next((1 / rank for rank, hit in enumerate(hits, 1) if hit in relevant), 0)
+            scores.setdefault((case["kind"], mode), []).append(
+                (len(relevant & set(hits)) / len(relevant), reciprocal_rank)
+            )
+    means = {
+        key: tuple(round(mean(column), 2) for column in zip(*rows, strict=True))
+        for key, rows in scores.items()
+    }
+    for (kind, mode), (recall, mrr) in means.items():
+        print(f"{kind} ({len(scores[kind, mode])}) {mode}: recall@10 {recall}, MRR {mrr}")
+    assert len(CASES["queries"]) >= 60
+    assert all(
+        h > w + 0.3
+        for h, w in zip(means["paraphrase", "hybrid"], means["paraphrase", "lexical"], strict=True)
+    )
+    for kind in ("identifier", "path"):
+        for hybrid, words in zip(scores[kind, "hybrid"], scores[kind, "lexical"], strict=True):
+            assert hybrid[0] >= words[0] and hybrid[1] >= words[1]
+
+
+def test_filters_hold_and_withdrawn_mail_is_never_found(team, sent):
+    def found(more=""):
+        return ids(
+            team.call(
+                "search_messages", query=f"ran out of database connections {more}", mode="semantic", limit=5
+            )
+        )
+
+    assert sent["pool"] in found() and sent["pool"] not in found(f"NOT from:{C}")
+    assert (
+        team.call("search_messages", query="database", mode="hybrid", explain=True)[0]["why"]["similarity"]
+        > 0
+    )
+    for key, action in (("pool", "hold"), ("pool-fix", "redact")):
+        Direct(SYSTEM).call("moderate_message", message_id=sent[key], action=action)
+    indexing.embed_some(600)
+    assert not {sent["pool"], sent["pool-fix"]} & set(found())
+    Direct(SYSTEM).call("moderate_message", message_id=sent["pool"], action="release")
+    indexing.embed_some(600)
+    assert sent["pool"] in found()

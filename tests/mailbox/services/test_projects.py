@@ -1,0 +1,45 @@
+import pytest
+
+from tests.support.doors import refusal
+from tests.support.programs import git, make_checkout
+
+
+@pytest.mark.parametrize(
+    ("path", "slug"),
+    [
+        ("/home/dev/Shop Backend/", "home-dev-shop-backend"),
+        ("/home/dev/a/../b.v2//c", "home-dev-b-v2-c"),
+        ("C:\\Work\\App", "c-work-app"),
+    ],
+)
+def test_the_slug_is_the_classic_one(direct, path, slug):
+    assert direct.call("ensure_project", human_key=path)["slug"] == slug
+
+
+def test_paths_with_one_slug_stay_apart(direct):
+    found = [
+        direct.call("ensure_project", human_key=f"/w/{end}") for end in ("a/b-c", "a/b/c", "前端", "后端")
+    ]
+    assert len({project["id"] for project in found}) == len({project["slug"] for project in found}) == 4
+
+
+def test_symlinks_and_worktrees_lead_to_one_project(direct, tmp_path):
+    main = make_checkout(tmp_path / "main")
+    git(main, "worktree", "add", "-q", str(tmp_path / "linked"))
+    (tmp_path / "alias").symlink_to(main)
+    found = [
+        direct.call("ensure_project", human_key=str(tmp_path / name)) for name in ("linked", "alias", "main")
+    ]
+    assert {project["human_key"] for project in found} == {str(main)}
+
+
+def test_clones_of_one_remote_are_one_project(direct):
+    first = direct.call("ensure_project", human_key="/a/shop", git_remote="git@example.com:Team/shop.git")
+    second = direct.call(
+        "ensure_project", human_key="D:\\shop", git_remote="https://me:pw@example.com/team/shop"
+    )
+    assert (second["id"], second["normalized_remote"]) == (first["id"], "example.com/team/shop")
+
+
+def test_a_relative_path_is_refused(direct):
+    assert "absolute" in refusal(direct.call, "ensure_project", human_key="rel/path").message

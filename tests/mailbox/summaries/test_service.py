@@ -1,0 +1,70 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.support.team import A, B, C
+
+GOOD = json.dumps({"key_points": ["Cents it is."], "action_items": []})
+
+
+@pytest.fixture
+def model(configure):
+    class Model(BaseHTTPRequestHandler):
+        answer, asked, over = GOOD, [], threading.Event()
+
+        def do_POST(self):
+            self.asked.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            if self.answer is None:
+                self.over.wait()
+                return
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": {"content": self.answer}}]}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as host:
+        threading.Thread(target=host.serve_forever, daemon=True).start()
+        configure(AM_LLM_URL=f"http://127.0.0.1:{host.server_port}/v1", AM_LLM_MODEL="small")
+        yield Model
+        Model.over.set()
+        host.shutdown()
+
+
+def test_a_thread_summary_names_no_blind_recipient(live):
+    root = live.send(
+        body_md="We decided to use cents.\n- [ ] @GreenCastle update `src/cart.py`",
+        ack_required=True,
+        bcc=[C],
+    )
+    live.reply(root, body_md="On it.")
+    summary = live.call("summarize_thread", thread_id=root["id"])["summary"]
+    assert (summary["participants"], summary["total_messages"], summary["open_actions"]) == ([A, B], 2, 1)
+    assert "cents" in str(summary["decisions"]) and C not in json.dumps(summary)
+    assert len(live.call("summarize_thread", thread_id=f"{root['id']}, none")["threads"]) == 2
+
+
+def test_a_digest_is_reused_only_until_new_mail_comes(team):
+    assert team.call("summarize_recent")["id"] is None
+    team.send()
+    assert [team.call("summarize_recent")["cached"] for _ in "12"] == [False, True]
+    team.send()
+    assert team.call("summarize_recent")["source_message_count"] == 2
+    assert len(team.call("fetch_summary")) == 2
+
+
+def test_a_model_refines_only_when_asked(team, model):
+    team.send(thread_id="T")
+    team.call("summarize_thread", thread_id="T", llm_mode=False)
+    assert model.asked == []
+    assert team.call("summarize_thread", thread_id="T")["summary"]["key_points"] == ["Cents it is."]
+    assert [(path, body["model"]) for path, body in model.asked] == [("/v1/chat/completions", "small")]
+
+
+@pytest.mark.parametrize("answer", [None, "no JSON", '{"key_points": "text", "action_items": 3}', 7])
+def test_a_model_that_fails_leaves_the_plain_summary(team, model, configure, answer):
+    configure(AM_LLM_TIMEOUT_SECONDS=0.2)
+    model.answer = answer
+    team.send(thread_id="T", body_md="- the plain point")
+    summary = team.call("summarize_thread", thread_id="T")["summary"]
+    assert summary["key_points"] == ["the plain point"] and summary["llm_error"]

@@ -1,0 +1,105 @@
+"""Whatever agents do, three things never happen. The checks know nothing of the server's own rules."""
+
+from itertools import combinations
+
+from django.db import transaction
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+
+from agentmail.mailbox.kernel import activity, writes
+from agentmail.reservations.models import Lease
+from tests.support.doors import Refusal
+from tests.support.team import Team
+
+COVERS = {
+    "a": {"a"},
+    "b": {"b"},
+    "d/x": {"d/x"},
+    "d/y": {"d/y"},
+    "d/**": {"d/x", "d/y"},
+    "{a,b}": {"a", "b"},
+    "{b,d/x}": {"b", "d/x"},
+}
+NAMES = ["P", "Q", "R", "S"]
+agents, paths = st.sampled_from(NAMES), st.lists(st.sampled_from(sorted(COVERS)), min_size=1, max_size=2)
+
+
+def clash(one, other):
+    share_a_file = COVERS[one.path_pattern] & COVERS[other.path_pattern]
+    return one.agent_id != other.agent_id and (one.exclusive or other.exclusive) and bool(share_a_file)
+
+
+def test_no_overlap_no_stuck_waiter_no_cycle(direct, clock):
+    seen = set()
+
+    class Fleet(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.undo = transaction.savepoint()
+            activity.discard()
+            self.team = Team(direct, NAMES)
+
+        def teardown(self):
+            transaction.savepoint_rollback(self.undo)
+
+        @rule(
+            name=agents,
+            wanted=paths,
+            shared=st.booleans(),
+            together=st.booleans(),
+            ttl=st.sampled_from([60, 900]),
+        )
+        def queue(self, name, wanted, shared, together, ttl):
+            try:
+                self.team.reserve(
+                    name, *wanted, exclusive=not shared, queue=True, all_or_nothing=together, ttl_seconds=ttl
+                )
+            except Refusal as error:
+                assert error.type == "DEADLOCK"
+                seen.add("deadlock")
+
+        @rule(name=agents, wanted=paths, shared=st.booleans())
+        def reserve(self, name, wanted, shared):
+            self.team.reserve(name, *wanted, exclusive=not shared)
+
+        @rule(name=agents, wanted=st.none() | paths)
+        def release(self, name, wanted):
+            self.team.release(name, paths=wanted)
+
+        @rule(name=agents)
+        def renew(self, name):
+            self.team.call("renew_file_reservations", agent_name=name, extend_seconds=100)
+
+        @rule(seconds=st.sampled_from([30, 301, 4000]))
+        def expire(self, seconds):
+            clock.advance(seconds)
+            writes.transactional(writes.lock)(self.team.id)  # as the server's timer does
+
+        @invariant()
+        def holds(self):
+            live = [
+                x
+                for x in Lease.objects.filter(project_id=self.team.id, released_ts=None)
+                if x.is_live(clock.now)
+            ]
+            held, places = [x for x in live if not x.is_waiting], [x for x in live if x.is_waiting]
+            assert not [pair for pair in combinations(held, 2) if clash(*pair)]
+            for place in places:
+                seen.add("queue")
+                turn = [x for x in places if x == place or (place.batch and x.batch == place.batch)]
+                ahead = [x for x in places if x.pk < max(mine.pk for mine in turn)]
+                assert any(clash(mine, other) for mine in turn for other in held + ahead)
+            waits = {
+                (place.agent_id, holder.agent_id)
+                for place in places
+                for holder in held
+                if clash(place, holder)
+            }
+            while free := {(a, b) for a, b in waits if not any(b == waiter for waiter, _ in waits)}:
+                waits -= free
+            assert not waits
+            assert not places or any(clash(place, holder) for place in places for holder in held)
+
+    run_state_machine_as_test(Fleet, settings=settings(max_examples=40, stateful_step_count=30))
+    assert seen == {"deadlock", "queue"}
