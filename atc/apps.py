@@ -8,4 +8,9 @@ class AtcConfig(AppConfig):
     verbose_name = "Air traffic control"
 
     def ready(self) -> None:
-        load(*(f"{self.name}.{part}" for part in ("board",)))
+        load(
+            *(
+                f"{self.name}.{part}"
+                for part in ("board", "services", "tasks", "replay", "handoff", "attention")
+            )
+        )

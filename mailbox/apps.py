@@ -13,6 +13,7 @@ _PARTS = (
     "attachments.reading",
     "archive.tasks",
     "moderation",
+    "tasks",
 )
 
 

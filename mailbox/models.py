@@ -9,6 +9,7 @@ from agentmail.mailbox.kernel import limits
 
 OVERSEER = "HumanOverseer"
 POSTMASTER = "Postmaster"
+PRESSING = Q(is_pressing=True)
 
 
 def name_key(name: str) -> str:
@@ -130,6 +131,8 @@ class Message(models.Model):
     topic = models.CharField(max_length=64, null=True, blank=True)
     importance = models.CharField(max_length=8, choices=Importance, default=Importance.NORMAL)
     ack_required = models.BooleanField(default=False)
+    # Urgent or wanting an acknowledgement. A column, since SQLite uses no partial index on a bound value.
+    is_pressing = models.BooleanField(default=False, editable=False)
     created_ts = models.DateTimeField("sent")
     status = models.CharField(max_length=16, choices=Status, default=Status.DELIVERED)
     redacted_ts = models.DateTimeField("redacted", null=True, blank=True)
@@ -150,7 +153,8 @@ class Message(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["status"], condition=~Q(status="delivered"), name="message_kept_back")
+            models.Index(fields=["status"], condition=~Q(status="delivered"), name="message_kept_back"),
+            models.Index(fields=["created_ts"], condition=PRESSING, name="message_pressing"),
         ]
 
     def __str__(self) -> str:

@@ -43,6 +43,11 @@ RESOURCE_ROUTES = {
     ],
     "attachments": [("GET", _PROJECT + "/attachments", "page_attachments")],
     "board": [("GET", "/projects/{project}/board", "show_board")],
+    "oversight": [
+        ("GET", "/projects/{project}/atc", "show_atc"),
+        ("GET", "/attention", "show_attention"),
+        ("GET", "/analytics", "show_analytics"),
+    ],
     "search": [("GET", _PROJECT + "/search", "page_search")],
     "reservations": [
         ("GET", _PROJECT + "/reservations", "page_reservations"),

@@ -97,26 +97,19 @@ def add_route(router: Router, method: str, path: str, operation: Operation, tag:
         summary=operation.description,
         description=operation.manual,
         tags=[tag],
-        openapi_extra=_Described(operation, method, in_path),
+        openapi_extra=_described(operation, method, in_path),
     )
 
 
-class _Described(dict[str, Any]):
-    """Filled when the schema is first asked for, which spares every start the work."""
-
-    def __init__(self, operation: Operation, method: str, in_path: list[str]) -> None:
-        super().__init__(responses=_RESPONSES)
-        self._operation, self._method, self._in_path = operation, method, in_path
-
-    def items(self) -> Any:
-        schema = self._operation.schema()
-        shapes = {name: shape for name, shape in schema["properties"].items() if name not in self._in_path}
-        required = [name for name in schema.get("required", []) if name in shapes]
-        if self._method == "POST":
-            body = {"type": "object", "properties": shapes} | ({"required": required} if required else {})
-            return (self | {"requestBody": {"content": {"application/json": {"schema": body}}}}).items()
-        parameters = [
-            {"in": "query", "name": name, "required": name in required, "schema": shape}
-            for name, shape in shapes.items()
-        ]
-        return (self | {"parameters": parameters}).items()
+def _described(operation: Operation, method: str, in_path: list[str]) -> Json:
+    schema = operation.schema()
+    shapes = {name: shape for name, shape in schema["properties"].items() if name not in in_path}
+    required = [name for name in schema.get("required", []) if name in shapes]
+    if method == "POST":
+        body = {"type": "object", "properties": shapes} | ({"required": required} if required else {})
+        return {"responses": _RESPONSES, "requestBody": {"content": {"application/json": {"schema": body}}}}
+    parameters = [
+        {"in": "query", "name": name, "required": name in required, "schema": shape}
+        for name, shape in shapes.items()
+    ]
+    return {"responses": _RESPONSES, "parameters": parameters}

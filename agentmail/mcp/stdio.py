@@ -40,7 +40,7 @@ def main() -> None:
 
 def _is_up() -> bool:
     try:
-        return Link(timeout=2).get("/health/liveness") == {"status": "alive"}
+        return bool(Link(timeout=2).get("/health/liveness") == {"status": "alive"})
     except Unreachable:
         return False
 

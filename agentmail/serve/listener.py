@@ -64,7 +64,7 @@ class Listener(daphne.server.Server):  # type: ignore[misc]
             request_buffer_size=256 * limits.KIB,
             server_name="agentmail",
         )
-        self.endpoints = []
+        self.endpoints: list[str] = []
         self._bound, self._on_ready = bound, on_ready
 
     def _adopt(self) -> None:

@@ -187,7 +187,7 @@ def remove_messages(
     for path, data in repository.contents(doomed):
         name = path.removeprefix("messages/")
         batch.delete(path, _receipts_path(message_id_in(path) or 0, name[:10]))
-        front = parse_markdown(data)[0] if data else {"record": {"copies": []}, "attachments": []}
+        front: Json = parse_markdown(data)[0] if data else {"record": {"copies": []}, "attachments": []}
         batch.delete(*(f"{box}/{name}" for box in front["record"]["copies"]))
         for attachment in front["attachments"]:
             if not Attachment.objects.filter(

@@ -121,11 +121,10 @@ class Repository:
     def tip(self) -> str | None:
         loose = self.git_dir / BRANCH
         if loose.exists():
-            return loose.read_text(errors="replace").strip() or self._broken_tip()
+            if not re.fullmatch("[0-9a-f]{40,64}", sha := loose.read_text(errors="replace").strip()):
+                raise GitTrouble("Its branch file is damaged. Run `am doctor repair`.")
+            return sha
         return self.git("for-each-ref", "--format=%(objectname)", BRANCH).decode().strip() or None
-
-    def _broken_tip(self) -> None:
-        raise GitTrouble("Its branch file is empty. Run `am doctor repair`.")
 
     def commits(self, tip: str, *options: str) -> Iterator[Commit]:
         """Ours, newest first. A commit that a person made by hand is passed over."""

@@ -100,7 +100,7 @@ def _plain_schema(schema: Json, definitions: Json) -> Json:
     if choices := schema.get("anyOf"):
         (only,) = (choice for choice in choices if choice.get("type") != "null")
         schema = _plain_schema(only, definitions) | schema
-    plain = {key: schema[key] for key in ("type", "enum", "description", "required") if key in schema}
+    plain: Json = {key: schema[key] for key in ("type", "enum", "description", "required") if key in schema}
     if "items" in schema:
         plain["items"] = _plain_schema(schema["items"], definitions)
     if "properties" in schema:

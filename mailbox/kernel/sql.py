@@ -28,7 +28,7 @@ def rows(statement: str, *values: Any) -> list[Row]:
     """Times come back naive from SQLite: pass them through `aware` or `clock.stamp`."""
     with connections["default"].cursor() as cursor:
         cursor.execute(statement, _adapt(values))
-        return cursor.fetchall()
+        return list(cursor.fetchall())
 
 
 def run(statement: str, *values: Any) -> int:

@@ -116,6 +116,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("ack_required", models.BooleanField(default=False)),
+                ("is_pressing", models.BooleanField(default=False, editable=False)),
                 ("created_ts", models.DateTimeField(verbose_name="sent")),
                 (
                     "status",
@@ -568,6 +569,12 @@ class Migration(migrations.Migration):
                 condition=models.Q(("status", "delivered"), _negated=True),
                 fields=["status"],
                 name="message_kept_back",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("is_pressing", True)), fields=["created_ts"], name="message_pressing"
             ),
         ),
         migrations.AddConstraint(

@@ -92,4 +92,4 @@ def find(plan: Plan, limit: int) -> list[tuple[int, int]]:
             f"ORDER BY {key} DESC LIMIT %s) newest ORDER BY cost, message_id DESC LIMIT %s",
             *(*cost.params, *match.params, *scope.params, max(RANKED, wanted), wanted),
         )
-    return list(dict(rows).items())[:limit]
+    return list({row[0]: row[1] for row in rows}.items())[:limit]

@@ -149,7 +149,9 @@ def latest_threads(project: Project, before: datetime | None, limit: int) -> lis
     of_these = project.postings.filter(thread_key__in=[head.thread_key for head in heads])
     sizes = {
         key: (count, first)
-        for key, count, first in of_these.values_list("thread_key").annotate(Count("*"), Min("message_id"))
+        for key, count, first in of_these.values_list("thread_key").annotate(
+            size=Count("*"), first=Min("message_id")
+        )
     }
     wanted = {first for _, first in sizes.values()} | {head.message_id for head in heads}
     facts = {

@@ -19,7 +19,7 @@ from agentmail.mailbox.selectors.threads import thread_page
 def unread_counts(project: Project) -> dict[int, int]:
     """By agent id."""
     unread = Delivery.objects.filter(agent__project=project, read_ts=None, cursor__isnull=False)
-    return dict(unread.values_list("agent_id").annotate(Count("*")))
+    return dict(unread.values_list("agent_id").annotate(unread=Count("*")))
 
 
 @resource("projects")

@@ -87,6 +87,7 @@ def store(draft: Draft) -> Message:
         topic=draft.topic,
         importance=draft.importance,
         ack_required=draft.ack_required,
+        is_pressing=draft.ack_required or draft.importance in Message.URGENT,
         status=Message.Status.HELD if draft.held_because else Message.Status.DELIVERED,
         author=draft.author,
         idempotency_key=draft.idempotency_key,

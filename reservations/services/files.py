@@ -81,7 +81,9 @@ def _chosen(
     live = [lease for lease in own if lease.is_live(writes.now())]
     if not paths and not ids:
         return live, []
-    chosen, skipped, effort = {}, [], Effort()
+    chosen: dict[int, Lease] = {}
+    skipped: list[Json] = []
+    effort = Effort()
     for pattern in patterns_of(caller, project, paths, effort) if paths else []:
         # A plain path may have become a folder, or stopped being one, since it was reserved.
         plain = pattern.text.rstrip("/").casefold()

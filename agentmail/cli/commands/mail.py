@@ -46,7 +46,8 @@ def _send_once(me: Calling, tool: str, **arguments: Any) -> Any:
 
 def _sent_in_words(result: dict[str, Any]) -> str:
     sent = result["deliveries"][0]["payload"]
-    return f"Sent #{sent['id']} to {', '.join(sent['to'] + sent['cc'] + sent['bcc'])}. {result.get('notice', '')}".strip()
+    names = ", ".join(sent["to"] + sent["cc"] + sent["bcc"])
+    return f"Sent #{sent['id']} to {names}. {result.get('notice', '')}".strip()
 
 
 def _heading(item: dict[str, Any]) -> str:
@@ -54,7 +55,8 @@ def _heading(item: dict[str, Any]) -> str:
     marks += ["unread"] * (item.get("read_ts", True) is None)
     marks += ["needs ack"] * bool(item["ack_required"] and item.get("ack_ts", True) is None)
     note = f"  ({', '.join(marks)})" if marks else ""
-    return f"#{item['id']}  {item['created_ts'][:16].replace('T', ' ')}  {item['from']}: {one_line(item['subject'])}{note}"
+    when = item["created_ts"][:16].replace("T", " ")
+    return f"#{item['id']}  {when}  {item['from']}: {one_line(item['subject'])}{note}"
 
 
 def _list_in_words(found: dict[str, Any]) -> str:

@@ -22,7 +22,7 @@ def _in_folder(folder: Path) -> Callable[[str], Path | None]:
 def _on_hub(model: str) -> Callable[[str], Path | None]:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def cached(name: str) -> Path | None:
         found = try_to_load_from_cache(model, name)

@@ -14,7 +14,7 @@ Vector = NDArray[np.float32]
 
 def pack(vector: Vector) -> bytes:
     """One signed byte a dimension. The scale is not kept, since a cosine does not need it."""
-    return np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
+    return bytes(np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes())
 
 
 def _unpack(packed: Sequence[bytes]) -> NDArray[np.int8]:

@@ -5,7 +5,10 @@ from hypothesis import strategies as st
 from tests.support.doors import refusal
 from tests.support.team import A, B, C, Team, ids
 
-BODY = "don't touch src/api/users.py in v1.2.3; parseHttpResponse and load_user_data are C++. Café 数据库需要修复。設定を変更"
+BODY = (
+    "don't touch src/api/users.py in v1.2.3; parseHttpResponse and load_user_data are C++. "
+    "Café 数据库需要修复。設定を変更"
+)
 
 
 @pytest.fixture

@@ -22,6 +22,8 @@ def sent(team, configure):
     if why := nearest.why_unavailable():
         missing(why)
     nearest.forget()
+    for name in {mail["from"] for mail in CASES["mail"]}:
+        team.register(name)
     found = {
         m["key"]: team.send(m["from"], [A], m["subject"], m["body_md"], thread_id=m["thread_id"])["id"]
         for m in CASES["mail"]

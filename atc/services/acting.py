@@ -1,0 +1,129 @@
+"""Recording a decision, carrying it out, and a human's say over it."""
+
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from agentmail.atc import outcomes
+from agentmail.atc.config import mode_of
+from agentmail.atc.models import Decision
+from agentmail.atc.picture import decision_json
+from agentmail.mailbox.kernel import activity, writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import Conflict, NotFound
+from agentmail.mailbox.kernel.inputs import Id, Note, ProjectKey, any_case
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import OVERSEER, Agent
+from agentmail.mailbox.moderation.audit import audit
+from agentmail.mailbox.selectors.projects import find_project
+from agentmail.mailbox.services.agents import system_agent
+from agentmail.mailbox.services.delivery import notify
+from agentmail.mailbox.services.projects import set_options
+from agentmail.reservations.services import files
+from agentmail.reservations.services.force import take_away
+
+Kind, State = Decision.Kind, Decision.State
+
+PER_HOUR = {Kind.PROBE: 4, Kind.RECLAIM: 4, Kind.NUDGE: 2, Kind.TELL_SENDER: 2, Kind.ESCALATE: 4}
+"""For each inbox. Escalations all go to the human's."""
+
+
+def has_room(proposal: Decision) -> bool:
+    recent = Decision.objects.filter(
+        project_id=proposal.project_id,
+        kind=proposal.kind,
+        mode=proposal.mode,
+        created_ts__gt=proposal.created_ts - timedelta(hours=1),
+    )
+    same_inbox = recent if proposal.kind == Kind.ESCALATE else recent.filter(agent=proposal.agent)
+    return same_inbox.count() < PER_HOUR[Kind(proposal.kind)]
+
+
+def is_new(proposal: Decision) -> bool:
+    return not Decision.objects.filter(
+        **{name: getattr(proposal, name) for name in ("project_id", "about", "kind", "mode")}
+    ).exists()
+
+
+def _has_called_since(decision: Decision) -> bool:
+    began = int(decision.about.rpartition(":")[2])
+    return activity.last_active(Agent.objects.get(pk=decision.agent_id)).timestamp() > began + 1
+
+
+@writes.transactional
+def record(proposal: Decision) -> None:
+    """What was seen before the lock is checked again under it."""
+    project = writes.lock(proposal.project_id)
+    if mode_of(project) != proposal.mode or not is_new(proposal):
+        return
+    if proposal.kind == Kind.RECLAIM and _has_called_since(proposal):
+        return
+    proposal.save()
+    writes.emit(project, "atc.decided", decision_id=proposal.pk, action=proposal.kind, state=proposal.state)
+    if proposal.state == State.ACTED:
+        _carry_out(proposal)
+
+
+def _carry_out(decision: Decision) -> None:
+    if decision.kind == Kind.RECLAIM:
+        take_away(files.live_leases(decision.agent), how="atc", by="Air traffic control", why=decision.notice)
+    elif decision.kind == Kind.ESCALATE:
+        notify([system_agent(writes.lock(decision.project_id), OVERSEER)], decision.summary, decision.notice)
+    else:
+        notify(
+            [decision.agent],
+            decision.summary,
+            decision.notice,
+            importance="high" if decision.kind == Kind.PROBE else "normal",
+        )
+
+
+@operation(Right.MODERATE, destructive=True)
+@writes.transactional
+def review_atc_decision(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    decision_id: Id,
+    action: Annotated[Literal["approve", "overrule"], any_case()],
+    reason: Note = "",
+) -> Json:
+    """Approve a decision, which carries it out if ATC has not; or overrule it, which counts it as wrong.
+
+    Overruling a probe stops the reclaim that would follow. It does not give back what was already reclaimed.
+    """
+    project = writes.lock(find_project(caller, project_key))
+    decision = project.atc_decisions.filter(pk=decision_id).first()
+    if decision is None:
+        raise NotFound(
+            "NOT_FOUND",
+            f"Decision {decision_id} not found in {project.slug}. Read resource://atc/{project.slug}.",
+        )
+    if decision.state in (State.APPROVED, State.OVERRULED):
+        raise Conflict("WRONG_STATE", f"That decision is already {decision.state}.")
+    if action == "overrule":
+        outcomes.resolve(decision, "A human overruled it.", False)
+    elif decision.state != State.ACTED:
+        if decision.kind == Kind.RECLAIM and _has_called_since(decision):
+            raise Conflict(
+                "WRONG_STATE", f"{decision.agent.name} has come back since. Overrule this instead."
+            )
+        _carry_out(decision)
+    Decision.objects.filter(pk=decision.pk).update(state=f"{action}d")
+    audit(caller, project, f"{action} ATC decision", decision.summary, reason)
+    return decision_json(Decision.objects.get(pk=decision.pk))
+
+
+@operation(Right.MODERATE, idempotent=True)
+@writes.transactional
+def set_atc_mode(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    mode: Annotated[Literal["default", "off", "shadow", "live"], any_case()],
+    reason: Note = "",
+) -> Json:
+    """Set one project's ATC mode. `default` goes back to `AM_ATC_WRITE_MODE`."""
+    project = set_options(find_project(caller, project_key), atc_mode=None if mode == "default" else mode)
+    audit(caller, project, "set ATC mode", mode, reason)
+    return {"mode": mode_of(project)}

@@ -1,0 +1,35 @@
+"""Writing down that an acknowledgement has become overdue, for timelines and live screens."""
+
+from datetime import datetime, timedelta
+
+from agentmail.mailbox.kernel import clock, writes
+from agentmail.mailbox.kernel.jobs import job
+from agentmail.mailbox.models import Delivery, Project, Pulse
+from agentmail.mailbox.selectors.overdue import overdue_acks
+from agentmail.mailbox.services.pulses import beat
+
+SWEPT = "overdue-acks"
+BATCH = 500
+
+
+def _newly_overdue() -> list[Delivery]:
+    pulse = Pulse.objects.filter(name=SWEPT).first()
+    overdue = overdue_acks(list(Project.objects.all()), within=timedelta(days=7))
+    return list(
+        (
+            overdue.filter(message__created_ts__gt=datetime.fromisoformat(pulse.detail["until"]))
+            if pulse
+            else overdue
+        )[:BATCH]
+    )
+
+
+@job(every=30, needed=lambda: bool(_newly_overdue()))
+@writes.transactional
+def sweep_overdue_acks() -> None:
+    copies = _newly_overdue()
+    for project in writes.lock_all(copy.agent.project_id for copy in copies):
+        ids = sorted({copy.message_id for copy in copies if copy.agent.project_id == project.pk})
+        writes.emit(project, "message.overdue", message_ids=ids)
+    if copies:
+        beat(SWEPT, until=clock.stamp(copies[-1].message.created_ts))

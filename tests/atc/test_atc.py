@@ -1,0 +1,175 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentmail.atc import learning
+from agentmail.atc.liveness import Policy, patience, phi
+from agentmail.atc.models import Decision, Rollup
+from agentmail.atc.picture import show_atc
+from agentmail.atc.tasks import compact, watch
+from agentmail.mailbox.kernel import activity
+from agentmail.mailbox.kernel.access import SYSTEM
+from agentmail.mailbox.models import Event, Message
+from agentmail.mailbox.tasks import sweep_overdue_acks
+from tests.support.doors import Direct, refusal
+from tests.support.team import A, B, C
+
+moderator = Direct(SYSTEM)
+
+
+@pytest.fixture
+def minutes(team, clock, configure):
+    """Let time pass with ATC live, while these agents keep calling."""
+    configure(AM_ATC_WRITE_MODE="live")
+
+    def let_pass(count, *awake):
+        for _ in range(count):
+            clock.advance(60)
+            for name in awake:
+                team.inbox(name)
+            activity.flush(everything=True)
+            watch()
+
+    return let_pass
+
+
+def kinds():
+    return list(Decision.objects.order_by("pk").values_list("kind", flat=True))
+
+
+def held(team):
+    return [lease["agent"] for lease in team.call("list_file_reservations")]
+
+
+@given(st.lists(st.floats(0, 10**6)), st.floats(0, 10**6), st.floats(0, 10**6))
+def test_suspicion_only_grows_and_patience_stays_in_bounds(gaps, silence, more):
+    assert phi(gaps, silence) <= phi(gaps, silence + more)
+    assert Policy.floor <= patience(gaps, Policy()) <= Policy.ceiling
+
+
+def test_a_dead_holder_is_probed_and_then_reclaimed(team, minutes):
+    team.reserve(A, "a.py", ttl_seconds=86400)
+    minutes(15, A, B)
+    team.reserve(B, "a.py", queue=True)
+    minutes(10, B)
+    assert (kinds(), held(team)) == (["probe"], [A])
+    minutes(1, B)
+    assert (kinds(), held(team)) == (["probe", "reclaim"], [B])
+    card = show_atc(SYSTEM, project=team.slug, stratum="test/reclaim")["decisions"][0]
+    assert "unanswered" in card["evidence"][-1] and card["alternatives"] and card["confidence"] == 0.9
+    minutes(2, A, B)
+    assert [(row.right, row.wrong) for row in Rollup.objects.filter(kind="reclaim")] == [(0, 1)]
+
+
+def test_an_answered_probe_a_slow_rhythm_or_a_build_keeps_the_files(team, minutes):
+    for name in (A, B, C):
+        team.reserve(name, f"{name}.py", ttl_seconds=86400)
+    team.call("acquire_build_slot", agent_name=C, slot="build")
+    for _ in range(3):
+        minutes(13)
+        minutes(1, A, B)
+    assert held(team) == [A, B, C] and set(kinds()) == {"probe"}
+
+
+def test_nothing_is_reclaimed_on_waking(team, minutes, clock):
+    team.reserve(A, "a.py", ttl_seconds=86400)
+    minutes(14)
+    assert kinds() == ["probe"]
+    clock.advance(hours=1)
+    minutes(12)
+    assert held(team) == [A]
+    minutes(5)
+    assert kinds() == ["probe", "probe", "reclaim"]
+
+
+@pytest.mark.parametrize(("mode", "decided"), [("shadow", ["probe", "reclaim"]), ("off", [])])
+def test_shadow_and_off_change_no_mail_or_lease(team, minutes, mode, decided):
+    moderator.call("set_atc_mode", project_key=team.slug, mode=mode)
+    team.reserve(A, "a.py")
+    minutes(20)
+    assert (kinds(), held(team), Message.objects.count()) == (decided, [A], 0)
+    assert show_atc(SYSTEM, project=team.slug)["agents"][0]["state"] == "silent"
+
+
+def test_late_mail_is_chased_without_flooding(team, minutes):
+    for _ in range(10):
+        team.send(ack_required=True)
+    minutes(45, A, B)
+    sweep_overdue_acks()
+    sweep_overdue_acks()
+    assert sorted(kinds()) == ["nudge", "nudge", "tell_sender", "tell_sender"]
+    assert Event.objects.filter(kind="message.overdue").count() == 1
+
+
+def test_a_long_wait_and_a_reply_loop_reach_the_human(team, minutes):
+    team.reserve(A, "a.py", ttl_seconds=86400)
+    team.reserve(B, "a.py", queue=True)
+    minutes(46, A, B)
+    message = team.send()
+    for turn in range(26):
+        message = team.reply(message, sender=(B, A)[turn % 2])
+    minutes(1, A, B)
+    assert kinds() == ["nudge", "escalate", "escalate"]
+    assert len(moderator.call("fetch_inbox", project_key=team.slug, agent_name="HumanOverseer")) == 2
+
+
+def test_bad_calibration_brings_safe_mode_and_a_human_decides(team, minutes, clock):
+    names = [team.register()["name"] for _ in range(5)]
+    for name in names:
+        team.reserve(name, name)
+    minutes(17)
+    minutes(61, *names)
+    assert show_atc(SYSTEM, project=team.slug)["safe_mode"]
+    assert 1 < learning.Lessons.of(Decision.objects.first().project, "live").scale("test") <= 2
+    for name in (A, B):
+        team.reserve(name, name, ttl_seconds=86400)
+    minutes(62)
+    first, second = Decision.objects.filter(state="advised").order_by("pk")
+    team.inbox(B)
+
+    def review(decision, action):
+        return moderator.call(
+            "review_atc_decision", project_key=team.slug, decision_id=decision.pk, action=action
+        )
+
+    assert refusal(review, second, "approve").type == "WRONG_STATE"
+    assert (review(first, "approve")["state"], review(second, "overrule")["was_right"], held(team)) == (
+        "approved",
+        False,
+        [B],
+    )
+    clock.advance(days=31)
+    compact()
+    assert sum(row.compacted for row in Rollup.objects.all()) >= 10
+
+
+def test_replay_is_deterministic_and_changes_nothing(team, minutes, clock):
+    moderator.call("set_atc_mode", project_key=team.slug, mode="off")
+    team.reserve(A, "a.py", ttl_seconds=86400)
+    minutes(15, A, B)
+    minutes(20, B)
+    minutes(1, A, B)
+    events, first = Event.objects.count(), team.call("replay_atc")
+    clock.advance(hours=5)
+    assert first == team.call("replay_atc") and Event.objects.count() == events
+    assert (first["counts"], first["wrongful_reclaims"]) == ({"probe": 1, "reclaim": 1}, 1)
+    assert team.call("replay_atc", floor_seconds=1800)["counts"] == {}
+
+
+def test_handoff_proposes_reopening_only_abandoned_issues(team, clock):
+    team.reserve(A, "a.py", reason="bd-1: cart", ttl_seconds=86400)
+    team.reserve(B, "b.py", reason="bd-12", ttl_seconds=86400)
+    clock.advance(hours=2)
+    team.inbox(B)
+    issues = [
+        {"id": "bd-1"},
+        {"id": "bd-12"},
+        {"id": "x; rm", "assignee": C},
+        {"id": "bd-3", "assignee": "a person"},
+    ]
+    report = team.call("handoff_report", issues=issues)["issues"]
+    assert [issue["verdict"] for issue in report] == ["abandoned", "active", "abandoned", "unknown"]
+    assert (
+        report[0]["holds"] == ["a.py"]
+        and report[2]["command"] == "bd update --status open --assignee '' -- 'x; rm'"
+    )

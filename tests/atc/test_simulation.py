@@ -1,0 +1,35 @@
+"""Seeds under 100 were used for tuning. `AM_TEST_LONG=1 pytest -s` gives the figures of docs/atc.md."""
+
+import os
+from statistics import mean
+
+import pytest
+
+from agentmail.mailbox.models import Project
+from tests.atc.simulation import FIXED, Figures, Fleet
+
+LONG = bool(os.environ.get("AM_TEST_LONG"))
+
+
+def totals(direct, clock, **fleet):
+    total = Figures()
+    for seed in range(101, 106) if LONG else [101]:
+        Project.objects.update(archived_at=clock.now)
+        figures = Fleet(direct, clock, seed, hours=6 if LONG else 3, **fleet).run()
+        total = Figures(
+            total.delays + figures.delays,
+            total.wrongful + figures.wrongful,
+            total.fixed_wrongful + figures.fixed_wrongful,
+        )
+    print(fleet, total)
+    return total
+
+
+@pytest.mark.timeout(3000)
+def test_atc_frees_files_twice_as_soon_with_no_more_mistakes(direct, clock, configure):
+    configure(AM_ATC_WRITE_MODE="live")
+    figures = totals(direct, clock)
+    assert len(figures.delays) >= 20
+    assert mean(figures.delays) <= FIXED / 2 and figures.wrongful <= figures.fixed_wrongful
+    if LONG:
+        totals(direct, clock, wakeable=0, announced=0)
