@@ -6,13 +6,21 @@ from agentmail.api.door import RestDoor
 from agentmail.config import Http
 from agentmail.mailbox.kernel.errors import AgentMailError, NotFound
 from agentmail.mcp.door import McpDoor
-from agentmail.serve import health
+from agentmail.portal import live
+from agentmail.serve import health, metrics
 from agentmail.serve.gate import Visitor
 from agentmail.serve.wire import App, Receive, Scope, Send, refuse
 
-_pages: App = ASGIHandler()  # type: ignore[assignment]
+_django: App = ASGIHandler()  # type: ignore[assignment]
 _rest = RestDoor()
 _mail = McpDoor("mail")
+
+
+async def _pages(scope: Scope, receive: Receive, send: Send) -> None:
+    visitor: Visitor = scope["visitor"]
+    if visitor.token and scope["path"].startswith("/mail/"):
+        scope["caller"] = await visitor.caller()
+    await _django(scope, receive, send)
 
 
 async def _no_oauth(scope: Scope, receive: Receive, send: Send) -> None:
@@ -27,6 +35,7 @@ _EXACT: dict[str, App] = {
     "/mcp/board": McpDoor("board"),
     "/health/liveness": health.liveness,
     "/health/readiness": health.Readiness(),
+    "/metrics": metrics.door,
     "/register": _no_oauth,
 }
 
@@ -44,9 +53,6 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     scope["visitor"] = visitor = Visitor(scope)
     try:
         visitor.check_site()
-        if scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
-        else:
-            await _door(scope)(scope, receive, send)
+        await (live.application if scope["type"] == "websocket" else _door(scope))(scope, receive, send)
     except AgentMailError as error:
         await (send({"type": "websocket.close"}) if scope["type"] == "websocket" else refuse(send, error))

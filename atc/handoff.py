@@ -73,7 +73,7 @@ def handoff_report(
     issues: Annotated[list[Issue], Field(max_length=1000)],
     tracker: Literal["bd", "br"] = "bd",
 ) -> Json:
-    """Join in-progress Beads issues with liveness, reservations and mail. `am robot handoff` reads them for you."""
+    """Join in-progress Beads issues with liveness, reservations and mail. See `am robot handoff`."""
     check_plain([issue.model_dump() for issue in issues], "issues")
     seen = Situation(find_project(caller, project_key))
     latest = Lease.objects.filter(project=seen.project).exclude(reason="").order_by("-pk")[:5000]

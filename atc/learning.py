@@ -38,7 +38,7 @@ class Lessons:
 
 
 def calibration(project: Project, mode: str) -> Json:
-    """Of the latest reclaims. A wrong one shows sooner than a right one, so all get the whole horizon first."""
+    """Of the latest reclaims. Wrong ones show sooner, so all get the whole horizon first."""
     reclaims = project.atc_decisions.filter(kind=Decision.Kind.RECLAIM, mode=mode).exclude(was_right=None)
     judged = list(reclaims.filter(created_ts__lte=clock.now() - HORIZON).order_by("-created_ts")[:JUDGED])
     expected, actual = sum(each.confidence for each in judged), sum(bool(each.was_right) for each in judged)

@@ -22,7 +22,7 @@ class Policy:
     ceiling: float = 60 * 60
     margin: float = 1.25
     """Over the longest silence that the agent has come back from."""
-    probe_wait: float = 3 * 60
+    probe_wait: float = 2 * 60
     unseen_after: float = 15 * 60
     long_wait: float = 15 * 60
     escalate_after: float = 45 * 60

@@ -20,7 +20,9 @@ class Sighting(models.Model):
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="sightings", db_index=False)
     at = models.DateTimeField(db_index=True)
-    is_natural = models.BooleanField(help_text="False if an outage or a probe shaped the silence before it.")
+    is_natural = models.BooleanField(
+        help_text="False if an outage, a probe or a build shaped the silence before it."
+    )
 
     class Meta:
         indexes = [models.Index(fields=["agent", "at"], name="sighting_agent")]

@@ -82,7 +82,7 @@ def replay_atc(
 ) -> Json:
     """Report the probes, reclaims and ack nudges that a policy would have made in the last seven days.
 
-    It changes nothing. A silence that an outage or an answered probe cut short is left out.
+    It changes nothing. A silence that an outage, a build or an answered probe shaped is left out.
     """
     project = find_project(caller, project_key)
     policy = Policy(

@@ -10,11 +10,12 @@ from agentmail.atc.liveness import Policy
 from agentmail.atc.models import Decision, Rhythm, Rollup, Sighting
 from agentmail.atc.proposals import propose
 from agentmail.atc.services import acting
-from agentmail.atc.situation import WATCH, Situation, awake_since
+from agentmail.atc.situation import OUTAGE, WATCH, Situation, awake_since
 from agentmail.mailbox.kernel import clock, writes
 from agentmail.mailbox.kernel.jobs import job
 from agentmail.mailbox.models import Agent, Project
 from agentmail.mailbox.services.pulses import beat
+from agentmail.reservations.models import Lease
 
 
 @job(every=15, needed=lambda: Project.objects.exists())
@@ -37,10 +38,19 @@ def _note_sightings(awake: datetime) -> None:
     rows = list(moved.values_list("pk", "last_active_ts", "rhythm__last_seen", "rhythm__gaps"))
     probes = Decision.objects.filter(kind=Decision.Kind.PROBE, mode="live", resolved_ts=None)
     probed = dict(probes.values_list("agent_id", "created_ts")) if rows else {}
+    slots = Lease.objects.filter(
+        Q(released_ts=None) | Q(released_ts__gt=writes.now() - OUTAGE), kind=Lease.Kind.SLOT
+    )
+    building = (
+        dict(slots.filter(expires_ts__gt=writes.now() - OUTAGE).values_list("agent_id", "granted_ts"))
+        if rows
+        else {}
+    )
     rhythms, sightings = [], []
     for agent_id, seen, before, gaps in rows:
         answered = agent_id in probed and (seen - probed[agent_id]).total_seconds() <= Policy.probe_wait
-        is_natural = before is not None and before >= awake and not answered
+        built = (building.get(agent_id) or seen) < seen - OUTAGE
+        is_natural = before is not None and before >= awake and not answered and not built
         gaps = (
             [*gaps, round((seen - before).total_seconds())][-liveness.GAPS_KEPT :]
             if is_natural

@@ -12,6 +12,7 @@ _PARTS = (
     "summaries.service",
     "attachments.reading",
     "archive.tasks",
+    "archive.browsing",
     "moderation",
     "tasks",
 )

@@ -9,6 +9,7 @@ from agentmail.mailbox.kernel.errors import Invalid, quoted
 
 KEY_BYTES = 2000  # what a PostgreSQL index entry can hold
 SLUG_CHARS = 200  # a slug names a folder
+RESERVED_SLUGS = {"api", "archive", "health", "projects", "search", "ws", "ws-state"}  # pages under /mail/
 
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\[^\\]")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^]/]*\]|[^/:]*)(?::\d*)?(/[^?#]*)?(?:[?#].*)?")

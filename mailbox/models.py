@@ -371,3 +371,11 @@ class Digest(models.Model):
 
     def __str__(self) -> str:
         return f"{self.start_ts:%Y-%m-%d %H:%M} to {self.end_ts:%H:%M}"
+
+
+class LoginLink(models.Model):
+    token_hash = models.CharField(max_length=64, primary_key=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"login link until {self.expires_at}"

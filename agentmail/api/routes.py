@@ -48,6 +48,10 @@ RESOURCE_ROUTES = {
         ("GET", "/attention", "show_attention"),
         ("GET", "/analytics", "show_analytics"),
     ],
+    "archive": [
+        ("GET", _PROJECT + "/commits", "page_commits"),
+        ("GET", _PROJECT + "/archive", "show_archive"),
+    ],
     "search": [("GET", _PROJECT + "/search", "page_search")],
     "reservations": [
         ("GET", _PROJECT + "/reservations", "page_reservations"),

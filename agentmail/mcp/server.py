@@ -19,6 +19,9 @@ from agentmail.serve.wire import to_json
 
 Context = ServerRequestContext[Any, Any]
 
+# The stateless protocol requires these. The SDK drops them for older clients.
+_NOT_CACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
 
 def _caller(context: Context) -> Caller:
     assert context.request is not None
@@ -37,7 +40,7 @@ async def _read_resource(context: Context, params: Any) -> Any:
     except AgentMailError as error:
         raise _protocol_error(error) from None
     text = to_json(as_toon(answer.result) if answer.format == "toon" else answer.result)
-    return {"contents": [{"uri": params.uri, "mimeType": "application/json", "text": text}]}
+    return {"contents": [{"uri": params.uri, "mimeType": "application/json", "text": text}]} | _NOT_CACHED
 
 
 async def _listen(context: Context, params: Any) -> Any:
@@ -51,7 +54,7 @@ def _constant(key: str, make: Any = list) -> Any:
     listing = cache(make)
 
     async def answer(context: Context, params: Any) -> Json:
-        return {key: listing()}
+        return {key: listing()} | _NOT_CACHED
 
     return answer
 

@@ -60,7 +60,7 @@ def _text(text: str) -> Json:
 def success(answer: Answer) -> Json:
     result: Any = answer.result
     if isinstance(result, str):
-        return {"content": [_text(result)], "isError": False}
+        return {"content": [_text(result)], "isError": False, "resultType": "complete"}
     data = structured(result)
     if answer.format == "toon":
         data = as_toon(result)
@@ -72,9 +72,14 @@ def success(answer: Answer) -> Json:
         content.append({"type": "image", "mimeType": media_type, "data": base64.b64encode(picture).decode()})
     if isinstance(result, Page) and result.next_step:
         content.append(_text(result.next_step))
-    return {"content": content, "structuredContent": data, "isError": False}
+    return {"content": content, "structuredContent": data, "isError": False, "resultType": "complete"}
 
 
 def failure(error: AgentMailError) -> Json:
     body = error.as_json()
-    return {"content": [_text(json_bytes(body).decode())], "structuredContent": body, "isError": True}
+    return {
+        "content": [_text(json_bytes(body).decode())],
+        "structuredContent": body,
+        "isError": True,
+        "resultType": "complete",
+    }

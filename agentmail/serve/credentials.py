@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from agentmail import home
-from agentmail.mailbox.kernel.access import Caller, Right, hash_token
+from agentmail.mailbox.kernel.access import OWNER, Caller, Right, hash_token
 from agentmail.mailbox.kernel.errors import Unauthorized
 from agentmail.mailbox.kernel.threads import Lane, run_in
 from agentmail.mailbox.models import ApiKey
@@ -19,7 +19,7 @@ def _standing_keys() -> dict[str, Caller]:
     shared = access.http_bearer_token or home.ensure_secret(home.TOKEN_FILE)
     overseer = access.am_overseer_token or home.ensure_secret(home.OVERSEER_TOKEN_FILE)
     return {
-        hash_token(overseer): Caller("local overseer", Right.MODERATE, human=True),
+        hash_token(overseer): Caller(OWNER, Right.MODERATE, human=True),
         hash_token(shared): Caller("shared key", Right.ACT),
     }
 

@@ -29,6 +29,7 @@ def serve(on_ready: OnReady) -> None:
     """Until a signal, or until it is told to stop."""
     start_django()
     from agentmail.mailbox.kernel import activity, tail, threads
+    from agentmail.mailbox.people import make_groups
     from agentmail.serve import credentials, prepare
 
     with ExitStack() as undo:
@@ -37,6 +38,7 @@ def serve(on_ready: OnReady) -> None:
         url = home.local_url(Http.get().http_host, bound.getsockname()[1])
         prepare.migrate()
         credentials.make_standing_keys()
+        make_groups()
         connection.close()
 
         from agentmail.asgi import application

@@ -96,7 +96,7 @@ def archive_lag(projects: QuerySet[Project]) -> Lag:
     return lag
 
 
-def _commit_json(commit: ArchiveCommit) -> Json:
+def commit_json(commit: ArchiveCommit) -> Json:
     return {
         "hexsha": commit.sha[:12],
         "summary": commit.summary,
@@ -124,7 +124,7 @@ def _commits_holding(project: Project, numbers: Sequence[int]) -> dict[int, Arch
 def commits_for(project: Project, numbers: Sequence[int | None]) -> dict[int, Json]:
     """The commit that holds each of these events. It has others' mail too, so none of its text is shown."""
     return {
-        number: _commit_json(commit)
+        number: commit_json(commit)
         | {
             "insertions": commit.insertions,
             "deletions": 0,
@@ -142,4 +142,4 @@ def commits_by(agent: Agent, limit: int) -> list[Json]:
         agent.project, [number for where, number in numbers if where == agent.project_id]
     )
     newest_first = sorted(set(found.values()), key=lambda commit: -commit.last_event)
-    return [_commit_json(commit) for commit in newest_first[:limit]]
+    return [commit_json(commit) for commit in newest_first[:limit]]

@@ -17,16 +17,21 @@ class Rate:
         self._full_at: dict[Hashable, float] = {}
         self._guard = threading.Lock()
 
-    def wait(self, key: Hashable, *, take: bool = True) -> int:
+    def wait(self, key: Hashable) -> int:
         """0 if this use may go ahead, or else the seconds until one may."""
         now = clock.now().timestamp()
         with self._guard:
             full_at = max(self._full_at.get(key, now), now) + self._step
             if (early := full_at - now - self._span) > 1e-3:
                 return math.ceil(early)
-            if take:
-                self._full_at.pop(key, None)
-                self._full_at[key] = full_at
-                if len(self._full_at) > _MOST_KEYS:
-                    del self._full_at[next(iter(self._full_at))]
+            self._full_at.pop(key, None)
+            self._full_at[key] = full_at
+            if len(self._full_at) > _MOST_KEYS:
+                del self._full_at[next(iter(self._full_at))]
         return 0
+
+    def give_back(self, key: Hashable) -> None:
+        """For a use that turned out not to count."""
+        with self._guard:
+            if key in self._full_at:
+                self._full_at[key] -= self._step

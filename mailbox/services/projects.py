@@ -103,7 +103,7 @@ def create_project(human_key: str) -> Project:
     """Under `writes.lock_catalogue`."""
     choices = keys.slugs(human_key)
     taken = set(Project.objects.filter(slug__in=choices).values_list("slug", flat=True))
-    slug = next(choice for choice in choices if choice not in taken)
+    slug = next(choice for choice in choices if choice not in taken | keys.RESERVED_SLUGS)
     project = Project.objects.create(slug=slug, human_key=human_key, created_at=writes.now())
     writes.emit(project, "project.created", rows=[project])
     return project

@@ -53,7 +53,7 @@ class Figures:
 
 class Fleet:
     def __init__(self, direct, clock, seed, hours, wakeable=0.8, announced=0.8):
-        """`wakeable`: the share of clients that a probe wakes when idle. `announced`: of builds, in a slot."""
+        """The shares of idle clients that a probe wakes, and of builds that take a slot."""
         self.team, self.clock, self.start = Team(direct, []), clock, clock.now
         self.seed, self.end, self.wakeable, self.announced = seed, hours * 3600, wakeable, announced
         self.lives, self.due, self.figures, self.now, self.cursor = {}, [], Figures(), 0, 0
@@ -107,7 +107,8 @@ class Fleet:
         """It goes on for 70 minutes past the end, with no more deaths, so that the last ones are counted."""
         for _ in range(agents):
             self.born()
-        for self.now in range(TICK, self.end + 70 * 60, TICK):
+        while self.now < self.end + 70 * 60:
+            self.now += TICK
             self.clock.advance(TICK)
             while self.due[0][0] <= self.now:
                 life = self.lives[heapq.heappop(self.due)[1]]

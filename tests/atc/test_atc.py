@@ -51,7 +51,7 @@ def test_a_dead_holder_is_probed_and_then_reclaimed(team, minutes):
     team.reserve(A, "a.py", ttl_seconds=86400)
     minutes(15, A, B)
     team.reserve(B, "a.py", queue=True)
-    minutes(10, B)
+    minutes(9, B)
     assert (kinds(), held(team)) == (["probe"], [A])
     minutes(1, B)
     assert (kinds(), held(team)) == (["probe", "reclaim"], [B])

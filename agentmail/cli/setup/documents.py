@@ -51,7 +51,7 @@ class Document(ABC):
         value: Any = self.data
         for step in route:
             try:
-                value = value[step] if isinstance(value, dict | list) else None
+                value = None if isinstance(value, str) else value[step]
             except (LookupError, TypeError):
                 return None
         return value

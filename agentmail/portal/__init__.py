@@ -1,0 +1,1 @@
+"""The admin site and the /mail/ pages, in one shell."""

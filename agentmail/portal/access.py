@@ -1,0 +1,71 @@
+"""Who is looking at a page."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.utils.cache import add_never_cache_headers
+
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import AgentMailError, Unauthorized
+from agentmail.mailbox.kernel.inputs import ProjectKey
+from agentmail.mailbox.kernel.plain import check_plain
+from agentmail.mailbox.kernel.signatures import parse_value
+from agentmail.mailbox.kernel.threads import guarded
+from agentmail.mailbox.people import caller_for
+from agentmail.mailbox.selectors.projects import find_project
+from agentmail.serve.config import Access
+
+View = Callable[..., HttpResponse]
+GUEST = Caller("guest", Right.READ, human=True)
+
+
+def viewer(user: Any, scope: Any) -> Caller | None:
+    is_open = (
+        Access.get().http_allow_localhost_unauthenticated and "visitor" in scope and scope["visitor"].local
+    )
+    return caller_for(user) or (GUEST if is_open else None)
+
+
+def viewer_of(request: HttpRequest) -> Caller | None:
+    return viewer(request.user, getattr(request, "scope", {}))
+
+
+def page(view: View, right: Right = Right.READ, *, as_json: bool = False) -> View:
+    """Calls `view(request, caller, ...)`, with a URL's `slug` as `project`. JSON also takes a bearer token."""
+
+    @wraps(view)
+    def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        def run() -> HttpResponse:
+            caller = (getattr(request, "scope", {}).get("caller") if as_json else None) or viewer_of(request)
+            if as_json and caller is None:
+                raise Unauthorized("UNAUTHORIZED", "Log in, or send the bearer token that `am token` prints.")
+            if caller is None or (caller is GUEST and right > Right.READ and not as_json):
+                return redirect_to_login(request.get_full_path())
+            caller.require(right)
+            check_plain([*arguments.values(), *request.GET.values()], "The address")
+            if "slug" in arguments:
+                arguments["project"] = find_project(
+                    caller, parse_value("project", ProjectKey, arguments.pop("slug"))
+                )
+                request.project = arguments["project"]  # type: ignore[attr-defined]
+            return view(request, caller, **arguments)
+
+        try:
+            response = guarded(run)
+        except AgentMailError as error:
+            if as_json:
+                return JsonResponse(error.as_json(), status=error.status)
+            response = render(
+                request,
+                "portal/error.html",
+                {"title": "That did not work", "error": error.message},
+                status=error.status,
+            )
+        add_never_cache_headers(response)
+        return response
+
+    return checked

@@ -1,0 +1,94 @@
+"""Getting in: by a single-use link from `am open`, or by a password."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import auth, messages
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from agentmail.config import Http
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.access import OWNER, Caller, Right, hash_token, new_token
+from agentmail.mailbox.kernel.errors import Forbidden
+from agentmail.mailbox.kernel.operations import operation
+from agentmail.mailbox.kernel.rates import Rate
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.models import LoginLink
+from agentmail.mailbox.people import caller_for
+
+LINK_LIFE = timedelta(minutes=5)
+OWNERS_LOGIN = "owner"
+
+_tries_per_name, _tries_per_address = Rate(5, 300), Rate(20, 300)
+
+
+@operation(Right.MODERATE)
+@writes.transactional
+def make_login_link(caller: Caller) -> Json:
+    """Make a link that logs the server's owner in to the portal, once, within five minutes."""
+    if caller.name != OWNER:
+        raise Forbidden(
+            "FORBIDDEN", "Only the server's own overseer token makes login links. Use a password."
+        )
+    token = new_token()
+    LoginLink.objects.filter(expires_at__lt=writes.now()).delete()
+    LoginLink.objects.create(token_hash=hash_token(token), expires_at=writes.now() + LINK_LIFE)
+    return {"path": f"/admin/enter/{token}", "public_url": Http.get().am_public_url.rstrip("/") or None}
+
+
+@writes.transactional
+def _redeem(token: str) -> User | None:
+    if not LoginLink.objects.filter(token_hash=hash_token(token), expires_at__gt=writes.now()).delete()[0]:
+        return None
+    rights = {"is_superuser": True, "is_staff": True, "is_active": True}
+    # A user of that name who has a password is someone else, and must not be made a superuser.
+    owner = User.objects.filter(
+        username__startswith=OWNERS_LOGIN, password__startswith="!", is_superuser=True
+    ).first()
+    if owner is None:
+        name = (
+            OWNERS_LOGIN
+            if not User.objects.filter(username=OWNERS_LOGIN).exists()
+            else f"{OWNERS_LOGIN}-{new_token()[:6]}"
+        )
+        return User.objects.create_user(name, **rights)  # type: ignore[arg-type]
+    User.objects.filter(pk=owner.pk).update(**rights)
+    return owner
+
+
+@never_cache
+@require_GET
+def enter(request: HttpRequest, token: str) -> HttpResponse:
+    if owner := _redeem(token):
+        auth.login(request, owner)
+    elif not request.user.is_authenticated:
+        messages.error(request, "That link has been used, or has expired. Run `am open` for a new one.")
+    return redirect("admin:index")
+
+
+class PasswordForm(AuthenticationForm):
+    def clean(self) -> dict[str, Any]:
+        request: Any = self.request
+        address = (
+            request.scope["visitor"].address if hasattr(request, "scope") else request.META.get("REMOTE_ADDR")
+        )
+        name = self.cleaned_data.get("username", "").casefold()
+        # Taken before the password is checked, or many guesses at once would all get through.
+        if wait := _tries_per_address.wait(address) or _tries_per_name.wait(name):
+            raise forms.ValidationError(f"Too many tries. Wait {wait} seconds.")
+        cleaned = super().clean()
+        _tries_per_address.give_back(address)
+        _tries_per_name.give_back(name)
+        return cleaned
+
+    def confirm_login_allowed(self, user: Any) -> None:
+        if caller_for(user) is None:
+            raise forms.ValidationError(
+                "This login is in no group. Ask the owner to make it a viewer, overseer or moderator."
+            )

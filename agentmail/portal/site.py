@@ -1,0 +1,39 @@
+from typing import Any
+
+from django.contrib.admin import AdminSite
+from django.http import HttpRequest, HttpResponse
+from django.urls import path
+
+
+class Portal(AdminSite):
+    """Imports models inside its methods, since Django makes it before they are loaded."""
+
+    site_header = site_title = "AgentMail"
+    enable_nav_sidebar = False
+    empty_value_display = ""
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        from agentmail.mailbox.people import caller_for
+
+        return caller_for(request.user) is not None
+
+    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        from agentmail.portal.login import PasswordForm
+
+        self.login_form = PasswordForm
+        return super().login(request, extra_context)
+
+    def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        from agentmail.portal.views.dashboard import dashboard
+
+        return dashboard(request)
+
+    def get_urls(self) -> list[Any]:
+        from agentmail.portal.login import enter
+        from agentmail.portal.views.dashboard import records
+
+        return [
+            path("enter/<str:token>", enter),
+            path("records/", self.admin_view(records), name="records"),
+            *super().get_urls(),
+        ]
