@@ -177,7 +177,10 @@ def activity_of(projects: Sequence[Project], hours: int = 24) -> Json:
 
 
 def _by_hour(project: Project, starts: list[datetime]) -> list[int]:
-    count = "(SELECT count(*) FROM mailbox_posting WHERE project_id = %s AND created_ts >= %s AND created_ts < %s)"
+    count = (
+        "(SELECT count(*) FROM mailbox_posting WHERE project_id = %s AND created_ts >= %s AND "
+        "created_ts < %s)"
+    )
     values = [value for start in starts for value in (project.pk, start, start + timedelta(hours=1))]
     return list(sql.rows(f"SELECT {', '.join([count] * len(starts))}", *values)[0])
 

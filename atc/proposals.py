@@ -53,7 +53,10 @@ def _about_a_silence(seen: Situation, presence: Presence, awake: datetime) -> De
         .first()
     )
     if probe is None or seen.age(probe.created_ts) < seen.policy.probe_wait:
-        notice = f"You hold {held}. Make any call within {in_words(seen.policy.probe_wait)} to keep it. No reply is needed."
+        notice = (
+            f"You hold {held}. Make any call within {in_words(seen.policy.probe_wait)} to keep it. "
+            "No reply is needed."
+        )
         return _proposal(
             *(presence.agent, Kind.PROBE, about, f"Is {name} still there?", notice, evidence),
             "Wait: others might be kept out for nothing.",
@@ -74,7 +77,10 @@ def _about_waits(seen: Situation) -> Iterator[Decision]:
         waited, holder = seen.age(wait["since_ts"]), by_name.get(next(iter(wait["held_by"]), ""))
         if holder is None or waited < seen.policy.long_wait:
             continue
-        fact = f"{wait['agent']} has waited {in_words(waited)} for {wait['path_pattern']}, which {holder.agent.name} holds."
+        fact = (
+            f"{wait['agent']} has waited {in_words(waited)} for {wait['path_pattern']}, which "
+            f"{holder.agent.name} holds."
+        )
         about, evidence = f"place:{wait['id']}", [fact, f"{holder.agent.name} is {holder.state}."]
         if waited >= seen.policy.escalate_after:
             yield _proposal(
@@ -101,7 +107,10 @@ def _about_waits(seen: Situation) -> Iterator[Decision]:
 def _about_mail(seen: Situation) -> Iterator[Decision]:
     for copy in seen.overdue:
         if (reader := seen.presences.get(copy.agent_id)) and reader.state != "silent":
-            fact = f"Message {copy.message_id} from {copy.message.sender.name} has waited {in_words(seen.age(copy.message.created_ts))} for an acknowledgement."
+            fact = (
+                f"Message {copy.message_id} from {copy.message.sender.name} has waited "
+                f"{in_words(seen.age(copy.message.created_ts))} for an acknowledgement."
+            )
             yield _proposal(
                 *(
                     reader.agent,
@@ -114,7 +123,10 @@ def _about_mail(seen: Situation) -> Iterator[Decision]:
             )
     for copy in seen.unseen:
         if (sender := seen.presences.get(copy.message.sender_id)) and sender.state != "silent":
-            fact = f"{copy.agent.name} has not read message {copy.message_id} after {in_words(seen.age(copy.message.created_ts))}."
+            fact = (
+                f"{copy.agent.name} has not read message {copy.message_id} after "
+                f"{in_words(seen.age(copy.message.created_ts))}."
+            )
             yield _proposal(
                 *(
                     sender.agent,

@@ -1,6 +1,7 @@
 """A message on its way in."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from agentmail.mailbox.kernel.results import Json
@@ -28,6 +29,9 @@ class Draft:
     author: str = ""
     idempotency_key: str | None = None
     fingerprint: str = ""
+    # Only imported mail comes with these.
+    sent_at: datetime | None = None
+    kept_id: int | None = None
 
     is_post: bool = False
     """For the whole project to find, and in no one's inbox."""

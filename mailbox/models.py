@@ -35,6 +35,10 @@ class Project(models.Model):
     def __str__(self) -> str:
         return self.slug
 
+    @property
+    def short_name(self) -> str:
+        return self.human_key.replace("\\", "/").rpartition("/")[2] or self.slug
+
 
 class ProjectPath(models.Model):
     """Another path that leads to the project: a symlink, a linked worktree or a clone."""
@@ -189,6 +193,17 @@ class Posting(models.Model):
 
     def __str__(self) -> str:
         return f"message {self.message_id} in project {self.project_id}"
+
+    @classmethod
+    def of(cls, message: Message, project_id: int, number: int) -> "Posting":
+        return cls(
+            message_id=message.pk,
+            project_id=project_id,
+            number=number,
+            created_ts=message.created_ts,
+            thread_key=message.thread_key,
+            topic_key=message.topic and message.topic.lower(),
+        )
 
 
 class Delivery(models.Model):
@@ -379,3 +394,13 @@ class LoginLink(models.Model):
 
     def __str__(self) -> str:
         return f"login link until {self.expires_at}"
+
+
+class Imported(models.Model):
+    """A row of a classic mailbox, and what it became."""
+
+    origin = models.TextField(primary_key=True)
+    new_id = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.origin

@@ -71,3 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
         # The reader left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except OSError as error:
+        complain(
+            f"{error.filename or 'The system says'}: {error.strerror or error}. Mend that, and try again."
+        )
+        sys.exit(1)

@@ -22,6 +22,8 @@ class Format(StrEnum):
 
 FormatOption = Annotated[Format | None, typer.Option("--format", help="Output format.", case_sensitive=False)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Same as --format json.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what it would do.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def inert(text: object) -> str:
@@ -51,6 +53,10 @@ def complain(message: str, body: object = None) -> None:
     print(f"am: {inert(message)}", file=sys.stderr)
     if body is not None:
         print(json.dumps(body))
+
+
+def progress(step: str) -> None:
+    print(f"{inert(step)} ...", file=sys.stderr, flush=True)
 
 
 def wants_json(arguments: list[str]) -> bool:

@@ -35,7 +35,10 @@ def viewer_of(request: HttpRequest) -> Caller | None:
 
 
 def page(view: View, right: Right = Right.READ, *, as_json: bool = False) -> View:
-    """Calls `view(request, caller, ...)`, with a URL's `slug` as `project`. JSON also takes a bearer token."""
+    """Calls `view(request, caller, ...)`, with a URL's `slug` as `project`.
+
+    JSON also takes a bearer token.
+    """
 
     @wraps(view)
     def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:

@@ -15,7 +15,7 @@ def _at(pattern: str, view: View) -> Any:
 
 
 urlpatterns = [
-    _at("", page(mail.unified_inbox)),
+    re_path("^$", page(mail.unified_inbox)),
     _at("projects", page(project.projects)),
     _at("search", page(search.search_page)),
     _at("health", page(dashboard.health)),

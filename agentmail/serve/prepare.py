@@ -1,8 +1,7 @@
 """Bringing the database up to date."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 from django.core.management import call_command
 from django.db import DatabaseError, connection
@@ -10,7 +9,8 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from agentmail import home
-from agentmail.mailbox.kernel import clock, sql
+from agentmail.doctor import backup
+from agentmail.mailbox.kernel import sql
 from agentmail.mailbox.kernel.errors import Conflict, Unavailable
 from agentmail.mailbox.kernel.results import Json
 
@@ -28,7 +28,7 @@ def pending_migrations() -> list[str]:
     return [str(step) for step, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
 
 
-def migrate() -> Json:
+def migrate(*, back_up: bool = True) -> Json:
     """Of several processes that start at once, one migrates. Data that is there is backed up first."""
     try:
         if not pending_migrations():
@@ -36,9 +36,13 @@ def migrate() -> Json:
         with _alone():
             pending = pending_migrations()
             has_data = "mailbox_project" in connection.introspection.table_names()
-            backup = _copy_database() if pending and has_data and sql.is_sqlite() else None
+            saved = (
+                backup.save(lambda step: None, label="before-migration")
+                if pending and has_data and back_up
+                else None
+            )
             call_command("migrate", verbosity=0, interactive=False)
-        return {"applied": pending, "backup": backup}
+        return {"applied": pending, "backup": saved and saved["path"]}
     except DatabaseError as error:
         cause = str(error).strip().partition("\n")[0]
         raise Unavailable(
@@ -57,10 +61,3 @@ def _alone() -> Iterator[None]:
         yield
     finally:
         sql.rows("SELECT pg_advisory_unlock(%s)", _MIGRATION_LOCK)
-
-
-def _copy_database() -> str:
-    target = home.path(f"before-migration-{clock.now():%Y%m%dT%H%M%SZ}.sqlite3")
-    with closing(sqlite3.connect(target)) as copy:
-        connection.connection.backup(copy)
-    return target

@@ -29,7 +29,10 @@ class Deed:
     name: str
     label: str
     run: Callable[..., Any]
-    """Given the caller, the row, and the form's values by name, `reason` among them. It may return a secret."""
+    """Given the caller, the row, and the form's values by name, `reason` among them.
+
+    It may return a secret.
+    """
     applies: Callable[[Any], bool] = lambda row: True
     warning: str = ""
     """With one, it must be confirmed."""

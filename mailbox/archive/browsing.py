@@ -42,7 +42,10 @@ def changed_files(caller: Caller, commit: ArchiveCommit) -> list[Json]:
 
 
 def look_at(caller: Caller, project: Project, path: str, sha: str | None) -> Json:
-    """A folder's `entries`, or a file's `text`. The canonical copies name bcc, so agents' keys see none of it."""
+    """A folder's `entries`, or a file's `text`.
+
+    The canonical copies name bcc, so agents' keys see none of it.
+    """
     if not caller.human:
         raise Forbidden("FORBIDDEN", "The archive's files are for people. Use an overseer's key.")
     commits = project.commits.order_by("-last_event")

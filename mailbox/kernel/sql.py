@@ -76,8 +76,8 @@ def instances(model: type[M], statement: str, *values: Any) -> list[M]:
 
 
 @cache
-def _insertion(model: type[models.Model]) -> tuple[str, list[tuple[str, bool]]]:
-    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+def _insertion(model: type[models.Model], with_id: bool = False) -> tuple[str, list[tuple[str, bool]]]:
+    fields = [field for field in model._meta.concrete_fields if with_id or not field.primary_key]
     names = ", ".join(f'"{field.column}"' for field in fields)
     statement = f'INSERT INTO "{model._meta.db_table}" ({names}) VALUES ({marks(fields)})'
     return statement, [(field.attname, isinstance(field, models.JSONField)) for field in fields]
@@ -96,6 +96,17 @@ def insert(instance: M) -> M:
         instance.pk = cursor.lastrowid if is_sqlite() else cursor.fetchone()[0]
     instance._state.adding, instance._state.db = False, "default"
     return instance
+
+
+def insert_as_is(instance: models.Model) -> None:
+    """With the id that it has."""
+    statement, fields = _insertion(type(instance), with_id=True)
+    run(statement, *_values(instance, fields))
+    instance._state.adding, instance._state.db = False, "default"
+
+
+def exists(model: type[models.Model], row_id: int) -> bool:
+    return bool(rows(f'SELECT 1 FROM "{model._meta.db_table}" WHERE id = %s', row_id))
 
 
 def insert_all(new: Sequence[models.Model]) -> None:

@@ -32,10 +32,11 @@ class InboxQuery:
 def inbox(agent: Agent, query: InboxQuery) -> Page:
     oldest_first = query.after_cursor is not None or query.since_ts is not None
     conditions, values = _conditions(agent, query)
+    order = "m.created_ts" if _goes_by_time(agent, query) else "d.cursor"
     rows = sql.rows(
         f"SELECT {messages.COLUMNS}, d.kind, d.read_ts, d.ack_ts, d.cursor FROM mailbox_delivery d "
         f"JOIN mailbox_message m ON m.id = d.message_id {messages.SENDER} WHERE {conditions} "
-        f"ORDER BY d.cursor {'ASC' if oldest_first else 'DESC'} LIMIT %s",
+        f"ORDER BY {order} {'ASC' if oldest_first else 'DESC'} LIMIT %s",
         *(*values, query.limit + 1),
     )
     items = [_item(row, agent.project_id) for row in rows[: query.limit]]
@@ -48,6 +49,12 @@ def inbox(agent: Agent, query: InboxQuery) -> Page:
     if query.since_ts is not None and query.after_cursor is None:
         items.reverse()
     return Page(items, " ".join(filter(None, steps)) or None)
+
+
+def _goes_by_time(agent: Agent, query: InboxQuery) -> bool:
+    """Old mail that was imported after newer mail has the higher cursors."""
+    by_cursor = query.after_cursor is not None or query.before_cursor is not None or not query.since_ts
+    return not by_cursor and bool(agent.project.options.get("mixed_times"))
 
 
 def _item(row: sql.Row, project_id: int) -> Json:
@@ -64,11 +71,13 @@ def _item(row: sql.Row, project_id: int) -> Json:
 def _conditions(agent: Agent, query: InboxQuery) -> tuple[str, list[Any]]:
     # Within a project, cursors rise with time: a time becomes a cursor, and the inbox's index does the rest.
     first_after = "SELECT number FROM mailbox_posting WHERE project_id = %s AND created_ts > %s"
+    is_mixed = query.since_ts and agent.project.options.get("mixed_times")
     options: list[tuple[Any, str, tuple[Any, ...]]] = [
         (True, "d.agent_id = %s", (agent.pk,)),
-        (not query.since_ts, "d.cursor > %s", (query.after_cursor or 0,)),
+        (not query.since_ts or is_mixed, "d.cursor > %s", (query.after_cursor or 0,)),
+        (is_mixed, "m.created_ts > %s", (query.since_ts,)),
         (
-            query.since_ts,
+            query.since_ts and not is_mixed,
             f"d.cursor >= ({first_after} ORDER BY created_ts LIMIT 1)",
             (agent.project_id, query.since_ts),
         ),

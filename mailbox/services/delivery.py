@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from agentmail.mailbox import extensions
 from agentmail.mailbox.archive.records import day
@@ -98,8 +98,9 @@ def store(draft: Draft) -> Message:
         body_md=draft.body_md,
     )
     message._state.fields_cache.update(sender=draft.sender, project=draft.project)
-    _set_time(message, projects)
-    sql.insert(message)
+    _set_time(message, projects, draft.sent_at)
+    message.pk = draft.kept_id
+    (sql.insert_as_is if draft.kept_id else sql.insert)(message)
     cursors: dict[int, int] = {}
     if draft.held_because:
         writes.emit(draft.project, "message.held", agent=draft.sender, message_id=message.pk)
@@ -185,12 +186,12 @@ def _lock_projects(home_id: int, recipients: Sequence[Recipient]) -> list[Projec
     return writes.lock_all([home_id, *(agent.project_id for agent, _ in recipients)])
 
 
-def _set_time(message: Message, projects: list[Project]) -> None:
+def _set_time(message: Message, projects: list[Project], imported: datetime | None = None) -> None:
     """Times rise strictly within a project, even when the clock does not."""
     earliest = [project.last_message_at + TICK for project in projects if project.last_message_at]
-    message.created_ts = max([writes.now(), *earliest])
+    message.created_ts = imported or max([writes.now(), *earliest])
     for project in projects:
-        project.last_message_at = message.created_ts
+        project.last_message_at = max(message.created_ts, project.last_message_at or message.created_ts)
 
 
 def _post(message: Message, projects: list[Project], recipients: Sequence[Recipient]) -> dict[int, int]:
@@ -205,15 +206,7 @@ def _post(message: Message, projects: list[Project], recipients: Sequence[Recipi
             wakes=[agent.pk for agent, _ in recipients if agent.project_id == project.pk],
             message_id=message.pk,
         )
-        posting = Posting(
-            message_id=message.pk,
-            project_id=project.pk,
-            number=cursors[project.pk],
-            created_ts=message.created_ts,
-            thread_key=message.thread_key,
-            topic_key=message.topic and message.topic.lower(),
-        )
-        sql.insert(posting)
+        sql.insert(Posting.of(message, project.pk, cursors[project.pk]))
         for posted in extensions.on_posted:
             posted(message, project)
     return cursors

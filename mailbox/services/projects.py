@@ -1,5 +1,6 @@
 """Making projects, and locking one for a write."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from agentmail.mailbox import checkouts, keys
@@ -99,12 +100,12 @@ def obtain_project(caller: Caller, key: str, git_remote: str | None = None) -> P
     return project
 
 
-def create_project(human_key: str) -> Project:
+def create_project(human_key: str, created_at: datetime | None = None) -> Project:
     """Under `writes.lock_catalogue`."""
     choices = keys.slugs(human_key)
     taken = set(Project.objects.filter(slug__in=choices).values_list("slug", flat=True))
     slug = next(choice for choice in choices if choice not in taken | keys.RESERVED_SLUGS)
-    project = Project.objects.create(slug=slug, human_key=human_key, created_at=writes.now())
+    project = Project.objects.create(slug=slug, human_key=human_key, created_at=created_at or writes.now())
     writes.emit(project, "project.created", rows=[project])
     return project
 

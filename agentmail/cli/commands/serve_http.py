@@ -1,11 +1,15 @@
 import os
+import sys
+import threading
 from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from agentmail import home
+from agentmail.cli.commands.open import login_link
 from agentmail.cli.output import inert
+from agentmail.link import Link
 from agentmail.mailbox.kernel.errors import AgentMailError
 
 app = typer.Typer()
@@ -36,6 +40,8 @@ def serve_http(
 
     def ready(url: str, stop: Callable[[], None]) -> None:
         print(inert(_welcome(url)), flush=True)
+        if sys.stdout.isatty():
+            threading.Thread(target=_show_login_link, args=(url,), daemon=True).start()
 
     try:
         serve(ready)
@@ -45,13 +51,24 @@ def serve_http(
         print(f"AgentMail is already running at {home.server_url()}")
 
 
+def _show_login_link(url: str) -> None:
+    """Only to a terminal: a log file must not hold it."""
+    print(f"  Log in   {login_link(Link(url, home.overseer_token()))}", flush=True)
+
+
 def _welcome(url: str) -> str:
+    from agentmail.config import Storage
+    from agentmail.mailbox.archive.state import is_classic
+
+    classic = "  STORAGE_ROOT holds a classic archive, which is left alone. `am legacy import` brings it in."
     return "\n".join(
         [
             f"AgentMail is running at {url}",
             f"  MCP      {url}/mcp/   (header `Authorization: Bearer <token>`; `am token` prints the token)",
             "  Connect  am setup run   (Claude Code, Codex, Gemini CLI, Cursor, OpenCode, VS Code)",
             f"  REST     {url}/api/docs",
+            f"  Portal   {url}/admin/   (`am open` logs you in)",
             f"  Data     {home.folder()}",
+            *[classic] * is_classic(Storage.get().storage_root),
         ]
     )

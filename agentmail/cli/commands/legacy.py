@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agentmail.boot import start_django
+from agentmail.cli.output import FormatOption, JsonOption, emit, progress
+
+app = typer.Typer(help="Move from MCP Agent Mail.", epilog="Example: am legacy import storage.sqlite3")
+app.callback()(lambda: None)
+
+
+@app.command(
+    "import", epilog="Example: am legacy import storage.sqlite3 --archive ~/.mcp_agent_mail_git_mailbox_repo"
+)
+def import_legacy(
+    database: Annotated[
+        Path | None, typer.Argument(help="Its storage.sqlite3. Default: from the usual places.")
+    ] = None,
+    archive: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Its Git archive, for attachments and build slots."),
+    ] = None,
+    format: FormatOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Import a mailbox of MCP Agent Mail. It never writes to the source, and is safe to stop and repeat."""
+    start_django()
+    from agentmail.legacy import source
+    from agentmail.legacy.importer import import_mailbox
+    from agentmail.serve import prepare
+
+    database = database or source.usual_database()
+    prepare.migrate()
+    archive = archive or (source.usual_archive() if source.usual_archive().is_dir() else None)
+    emit(import_mailbox(database, archive, progress), format, as_json, _in_words)
+
+
+def _in_words(report: dict[str, Any]) -> str:
+    lines = [
+        f"{table:<24}{', '.join(f'{n:,} {how}' for how, n in counts.items())}"
+        for table, counts in report["counts"].items()
+        if counts
+    ]
+    return "\n".join(
+        [
+            f"From {report['source']}:",
+            *lines,
+            *report["problems"][:30],
+            "Next, `am setup run` points your clients here.",
+        ]
+    )

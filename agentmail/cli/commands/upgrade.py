@@ -1,0 +1,6 @@
+import typer
+
+from agentmail.cli.commands.legacy import import_legacy
+
+app = typer.Typer()
+app.command(help="The same as `am legacy import`.", epilog="Example: am upgrade")(import_legacy)

@@ -1,0 +1,1 @@
+"""A scripted fleet, to show the portal and the console at work."""

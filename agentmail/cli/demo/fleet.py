@@ -1,0 +1,183 @@
+"""Everything here goes through the same tools that real agents use."""
+
+import base64
+import io
+import itertools
+import random
+from typing import Any
+
+from agentmail.link import Link
+
+SHOP, APP = "/demo/shop-api", "/demo/shop-app"
+AGENTS = {
+    "BlueLake": (SHOP, "claude-code", "Cart totals in cents", ["src/cart/**", "tests/test_cart.py"]),
+    "GreenCastle": (
+        SHOP,
+        "codex-cli",
+        "Checkout and payment webhooks",
+        ["src/checkout/webhooks.py", "src/checkout/session.py"],
+    ),
+    "RedStone": (SHOP, "gemini-cli", "Speed up order history", ["src/orders/history.py", "migrations/"]),
+    "AmberFox": (SHOP, "cursor", "API reference and examples", ["docs/api/**"]),
+    "SilverOwl": (SHOP, "claude-code", "Fix the flaky login tests", ["tests/auth/**"]),
+    "CoralReef": (APP, "codex-cli", "New cart screen", ["app/cart/**"]),
+}
+PLAN = """Floats lose a cent on 3 of 1,000 test orders, so totals move to integers.
+
+```python
+def total(lines: list[Line]) -> int:
+    return sum(line.cents * line.quantity for line in lines)  # no floats
+```
+
+- [x] Convert `src/cart/totals.py`
+- [ ] @GreenCastle send cents to the payment provider
+- [ ] @RedStone migrate `orders.total`"""
+CHORES = [
+    (
+        "Coupon rounding",
+        "Percent coupons now round half up, once, on the order total.",
+        "src/coupons/apply.py",
+    ),
+    (
+        "Webhook retries",
+        "Retries are keyed by event id, so a second delivery changes nothing.",
+        "src/events/retry.py",
+    ),
+    (
+        "Stock check",
+        "Two checkouts could take the last item. The row is now locked first.",
+        "src/stock/reserve.py",
+    ),
+    (
+        "Tax table",
+        "The rates are loaded once at start, which takes 40 ms off each quote.",
+        "src/tax/rates.py",
+    ),
+]
+
+
+def _chart() -> str:
+    from PIL import Image, ImageDraw
+
+    image = Image.new("RGB", (480, 280), "white")
+    for place, height in enumerate([230, 215, 236, 222, 34, 28, 31]):
+        ImageDraw.Draw(image).rectangle(
+            (30 + place * 62, 260 - height, 74 + place * 62, 260), "#d9534f" if height > 99 else "#3f9d68"
+        )
+    image.save(data := io.BytesIO(), "PNG")
+    return base64.b64encode(data.getvalue()).decode()
+
+
+class Fleet:
+    def __init__(self, agents: Link, overseer: Link) -> None:
+        self._link, self._overseer = agents, overseer
+        self._random, self._tickets = random.Random(1), itertools.count(140)
+
+    def _as(self, name: str, tool: str, **arguments: Any) -> Any:
+        return self._link.call(tool, project_key=AGENTS[name][0], agent_name=name, **arguments)
+
+    def _send(self, name: str, to: str, subject: str, body: str, **more: Any) -> int:
+        sent = self._link.call(
+            "send_message",
+            project_key=AGENTS[name][0],
+            sender_name=name,
+            to=to,
+            subject=subject,
+            body_md=body,
+            **more,
+        )
+        return int(sent["deliveries"][0]["payload"]["id"])
+
+    def _reply(self, name: str, message_id: int, body: str) -> None:
+        self._as(name, "acknowledge_message", message_id=message_id)
+        self._link.call(
+            "reply_message", project_key=SHOP, sender_name=name, message_id=message_id, body_md=body
+        )
+
+    def set_the_scene(self) -> None:
+        for name, (key, program, task, paths) in AGENTS.items():
+            profile = {"program": program, "model": "scripted", "task_description": task}
+            self._link.call(
+                "macro_start_session",
+                human_key=key,
+                agent_name=name,
+                file_reservation_paths=paths,
+                file_reservation_reason=task,
+                **profile,
+            )
+        self._overseer.call("set_moderation_rules", project_key=SHOP, secrets="hold")
+        plan = self._send(
+            "BlueLake",
+            "GreenCastle,RedStone",
+            "Cart totals move to cents",
+            PLAN,
+            thread_id="SHOP-131",
+            ack_required=True,
+        )
+        self._reply(
+            "GreenCastle",
+            plan,
+            "The provider takes cents already, so I only drop the conversion in `session.py`.",
+        )
+        self._as(
+            "BlueLake",
+            "post_decision",
+            decision="Money is an integer number of cents everywhere, the API included.",
+        )
+        chart = [{"name": "latency.png", "data_base64": _chart()}]
+        self._send(
+            "RedStone",
+            "BlueLake",
+            "Order history: 9 s down to 40 ms",
+            "An index on `(customer_id, created_at)` did it.",
+            attachments=chart,
+        )
+        self._send(
+            "RedStone",
+            "HumanOverseer",
+            "May I drop orders.legacy_total?",
+            "Nothing reads it, but the migration cannot be undone.",
+        )
+        self._send(
+            "SilverOwl",
+            "GreenCastle",
+            "Staging credentials",
+            "Use postgres://shop:not-a-real-password@staging.example/shop",
+        )
+        self._send(
+            "GreenCastle",
+            "SilverOwl",
+            "main is red: test_login_expiry",
+            "It blocks my merge. Is that yours?",
+            importance="urgent",
+        )
+        self._as(
+            "GreenCastle",
+            "file_reservation_paths",
+            paths=["src/cart/totals.py"],
+            queue=True,
+            reason="Pass cents through",
+        )
+        self._as("RedStone", "acquire_build_slot", slot="integration-tests")
+        self._link.call(
+            "request_contact",
+            project_key=APP,
+            from_agent="CoralReef",
+            to_agent="BlueLake",
+            to_project=SHOP,
+            reason="I need the new shape of the cart response.",
+        )
+        self._as("AmberFox", "report_done", summary="Documented the cart endpoints")
+
+    def do_a_chore(self) -> None:
+        """SilverOwl takes no part, so that in time there is a silent holder to see."""
+        name, reviewer = self._random.sample(["BlueLake", "GreenCastle", "AmberFox"], 2)
+        (subject, body, path), ticket = self._random.choice(CHORES), f"SHOP-{next(self._tickets)}"
+        self._as(name, "file_reservation_paths", paths=[path], reason=ticket, ttl_seconds=20)
+        self._reply(
+            reviewer,
+            self._send(name, reviewer, f"{ticket}: {subject}", f"{body} See `{path}`.", thread_id=ticket),
+            "Reviewed, and the tests pass.",
+        )
+        for busy in ("RedStone", "CoralReef"):
+            self._as(busy, "fetch_inbox")

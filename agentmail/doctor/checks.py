@@ -1,0 +1,319 @@
+"""Looking for trouble. Nothing here changes anything."""
+
+import os
+import shutil
+import socket
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from django.db import DatabaseError, InterfaceError, connection
+
+from agentmail import home
+from agentmail.config import Http, Storage
+from agentmail.link import Link, Unreachable
+from agentmail.mailbox.archive.drain import last_commit
+from agentmail.mailbox.archive.mail_files import message_id_in
+from agentmail.mailbox.archive.repository import Repository
+from agentmail.mailbox.archive.state import PUSH, archive_folder, archive_root, is_classic
+from agentmail.mailbox.attachments import store
+from agentmail.mailbox.kernel import limits, sql
+from agentmail.mailbox.kernel.access import SYSTEM
+from agentmail.mailbox.kernel.errors import AgentMailError
+from agentmail.mailbox.models import Attachment, Project, Pulse
+from agentmail.mailbox.search import index
+from agentmail.mailbox.selectors.health import background_health
+from agentmail.serve.prepare import pending_migrations
+
+LOW_BYTES, FULL_BYTES = 1024 * limits.MIB, 50 * limits.MIB
+SECRET_FILES = (home.TOKEN_FILE, home.OVERSEER_TOKEN_FILE, "secret.key")
+
+REPAIR = "Run `am doctor repair`."
+REBUILD = "Stop the server. Run `am doctor reconstruct`, or `am archive restore` with a backup."
+START = "Start it with `am serve-http`."
+
+
+class Finding(NamedTuple):
+    name: str
+    level: Literal["ok", "warn", "fail"]
+    detail: str
+    remedy: str = ""
+
+
+Check = Callable[[], Iterator[Finding]]
+
+
+def _integrity() -> Iterator[Finding]:
+    if not sql.is_sqlite():
+        yield Finding("database", "ok", f"PostgreSQL {sql.rows('SHOW server_version')[0][0]} answers.")
+    elif (said := sql.rows("PRAGMA integrity_check(3)")) != [("ok",)]:
+        yield Finding("database", "fail", " ".join(" ".join(row[0] for row in said).split())[:300], REBUILD)
+    elif orphans := sql.rows('SELECT DISTINCT "table" FROM pragma_foreign_key_check'):
+        yield Finding("database", "fail", f"Rows of {orphans[0][0]} point at nothing.", REBUILD)
+    else:
+        yield Finding("database", "ok", "SQLite's integrity check passes.")
+
+
+def _migrations() -> Iterator[Finding]:
+    pending = pending_migrations()
+    yield (
+        Finding("migrations", "fail", f"{len(pending)} are not applied.", "Run `am migrate`.")
+        if pending
+        else Finding("migrations", "ok", "All are applied.")
+    )
+
+
+def has_wal_race(version: tuple[int, ...]) -> bool:
+    """The "WAL-reset bug" of sqlite.org/wal.html. Its fix was also put into two older lines."""
+    return version < {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}.get(version[:2], (3, 51, 3))  # type: ignore[arg-type]
+
+
+def _sqlite_version() -> Iterator[Finding]:
+    if sql.is_sqlite() and has_wal_race(sqlite3.sqlite_version_info):
+        yield Finding(
+            "sqlite",
+            "warn",
+            f"SQLite {sqlite3.sqlite_version} has a very rare race that can damage a database when two "
+            "processes write and checkpoint at the same instant.",
+            "Use a Python built with SQLite 3.51.3 or newer (a recent one from uv or conda-forge), or "
+            "PostgreSQL. Until then, `am doctor reconstruct` can rebuild from Git.",
+        )
+    elif sql.is_sqlite():
+        yield Finding("sqlite", "ok", f"SQLite {sqlite3.sqlite_version}.")
+
+
+def _background() -> Iterator[Finding]:
+    health = background_health(SYSTEM)
+    if health["worker"]["alive"]:
+        yield Finding("worker", "ok", "It was seen in the last minute.")
+    else:
+        yield Finding(
+            "worker", "warn", "It has not been seen in the last minute, so Git and notices wait.", START
+        )
+    yield from (Finding("archive lag", "fail", problem, REPAIR) for problem in health["problems"])
+    if not health["problems"]:
+        yield Finding("archive lag", "ok", f"{health['archive']['pending_events']} events wait for Git.")
+    for pulse in Pulse.objects.filter(name__startswith=PUSH):
+        if "error" in pulse.detail:
+            yield Finding(
+                "push",
+                "warn",
+                f"{pulse.name}: {pulse.detail['error']}",
+                "Check AM_ARCHIVE_REMOTE and its credentials.",
+            )
+    if is_classic(Storage.get().storage_root):
+        detail = f"STORAGE_ROOT holds a classic archive, so ours is in {archive_root()}."
+        yield Finding(
+            "classic archive", "warn", detail, "Import it with `am legacy import`, then unset STORAGE_ROOT."
+        )
+
+
+def disagreement(project: Project) -> str | None:
+    """How a project's repository differs from the database, if it does."""
+    repository = Repository(archive_folder(project.slug))
+    known = project.commits.order_by("-last_event").first()
+    try:
+        tip = repository.tip() if repository.exists() else None
+        last = last_commit(repository, tip, project)
+        if known and (last is None or last.last_event < known.last_event):
+            return "Its repository is missing, or older than what was written to it."
+        if tip is None or last is None:
+            return None
+        repository.git("fsck", "--no-dangling", "--no-progress")
+        in_git = {message_id_in(path) for path, _ in repository.files(tip, "messages")}
+    except AgentMailError as error:
+        return error.message
+    with sql.snapshot():
+        posted = set(
+            project.postings.filter(number__lte=last.last_event)
+            .values_list("message_id", flat=True)
+            .iterator()
+        )
+        later = project.events.filter(number__gt=last.last_event, data__has_key="days").values_list(
+            "data", flat=True
+        )
+        leaving = {message_id for data in later for ids in data["days"].values() for message_id in ids}
+    if differing := (posted ^ in_git) - leaving:
+        return f"{len(differing)} messages are in only one of Git and the database."
+    return None
+
+
+def _agreement() -> Iterator[Finding]:
+    projects = list(Project.objects.all())
+    problems = [
+        Finding("archive", "fail", f"{p.slug}: {cause}", REPAIR)
+        for p in projects
+        if (cause := disagreement(p))
+    ]
+    strays = {folder.parent.name for folder in archive_root().glob("projects/*/.git")} - {
+        p.slug for p in projects
+    }
+    if strays:
+        problems.append(
+            Finding(
+                "archive",
+                "fail",
+                f"Git has projects that the database lacks: {', '.join(sorted(strays))}.",
+                REBUILD,
+            )
+        )
+    yield from problems or [
+        Finding("archive", "ok", f"Git agrees with the database in {len(projects)} projects.")
+    ]
+
+
+def _locks() -> Iterator[Finding]:
+    stale = [
+        lock for folder in archive_root().glob("projects/*") for lock in Repository(folder).stale_locks()
+    ]
+    yield (
+        Finding("locks", "warn", f"A killed Git left {stale[0]}.", REPAIR)
+        if stale
+        else Finding("locks", "ok", "None is stale.")
+    )
+
+
+def _search() -> Iterator[Finding]:
+    with sql.snapshot():
+        missing, surplus = len(index.missing()), len(index.surplus())
+    if missing or surplus:
+        yield Finding(
+            "search index", "fail", f"It lacks {missing} messages, and has {surplus} that are gone.", REPAIR
+        )
+    else:
+        yield Finding("search index", "ok", "It has every message.")
+
+
+def lost_attachments() -> set[str]:
+    return {
+        digest
+        for digest in Attachment.objects.values_list("sha256", flat=True).distinct()
+        if not store.file_of(digest).exists()
+    }
+
+
+def _attachments() -> Iterator[Finding]:
+    lost = lost_attachments()
+    yield (
+        Finding("attachments", "fail", f"The bytes of {len(lost)} are missing.", REPAIR)
+        if lost
+        else Finding("attachments", "ok", "All are there.")
+    )
+
+
+def _disk() -> Iterator[Finding]:
+    places = [
+        next(folder for folder in (place, *place.parents) if folder.exists())
+        for place in (Path(home.folder()), archive_root())
+    ]
+    free, place = min((shutil.disk_usage(place).free, place) for place in places)
+    detail = f"{free / LOW_BYTES:.1f} GiB are free at {place}."
+    yield (
+        Finding("disk", "ok", detail)
+        if free > LOW_BYTES
+        else Finding("disk", "warn" if free > FULL_BYTES else "fail", detail, "Free some space.")
+    )
+
+
+def too_open() -> list[Path]:
+    private = [Path(home.folder()), *(Path(home.path(name)) for name in SECRET_FILES)]
+    return [path for path in private if os.name != "nt" and path.exists() and path.stat().st_mode & 0o077]
+
+
+def _permissions() -> Iterator[Finding]:
+    needed = [Path(home.folder()), Path(home.path(home.DATABASE_FILE)), archive_root(), store.root()]
+    if closed := [path for path in needed if path.exists() and not os.access(path, os.W_OK)]:
+        yield Finding(
+            "permissions",
+            "fail",
+            f"{closed[0]} cannot be written.",
+            "Give it back to the user that runs the server.",
+        )
+    elif exposed := too_open():
+        yield Finding("permissions", "warn", f"Other users can read {exposed[0]}.", REPAIR)
+    else:
+        yield Finding("permissions", "ok", "The data folder and its keys are private.")
+
+
+def _port() -> Iterator[Finding]:
+    link = Link(
+        str(home.running_server().get("url") or home.local_url(Http.get().http_host, Http.get().http_port)),
+        timeout=8,
+    )
+    try:
+        is_ours = bool(home.running_server()) and link.exchange("GET", "/health/readiness", b"")[0] == 200
+    except Unreachable:
+        is_ours = False
+    if is_ours:
+        yield Finding("port", "ok", f"The server is ready at {link.url}.")
+        return
+    try:
+        socket.create_server(
+            (Http.get().http_host, Http.get().http_port),
+            family=socket.AF_INET6 if ":" in Http.get().http_host else socket.AF_INET,
+        ).close()
+    except OSError:
+        yield Finding(
+            "port",
+            "fail",
+            f"Something else has port {Http.get().http_port}, or the server there cannot write.",
+            "Stop it, or set HTTP_PORT.",
+        )
+    else:
+        yield Finding("port", "warn", "The server is not running.", START)
+
+
+def _clients() -> Iterator[Finding]:
+    from agentmail.cli.setup.plan import client_drift
+
+    if drift := client_drift():
+        names = ", ".join(sorted({row["client"] for row in drift}))
+        yield Finding(
+            "clients",
+            "warn",
+            f"The set-up of {names} has drifted.",
+            "See `am setup status`, then `am setup run`.",
+        )
+    else:
+        yield Finding("clients", "ok", "No client's set-up has drifted.")
+
+
+def _run(*checks: Check) -> list[Finding]:
+    """One check that breaks is a finding, and the others still run."""
+    findings: list[Finding] = []
+    for check in checks:
+        try:
+            findings.extend(check())
+        except (DatabaseError, InterfaceError, AgentMailError, OSError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            remedy = REBUILD if sql.is_sqlite() else "Check that PostgreSQL is up, and AM_DATABASE_URL."
+            findings.append(
+                Finding(check.__name__.strip("_").replace("integrity", "database"), "fail", cause, remedy)
+            )
+    return findings
+
+
+def quick_findings() -> list[Finding]:
+    """Those that cost the same however much mail there is."""
+    return _run(_background, _locks, _disk, _permissions, _sqlite_version)
+
+
+def _database() -> list[Finding]:
+    if sql.is_sqlite() and not Path(connection.settings_dict["NAME"]).exists():  # connecting would make one
+        if any(archive_root().glob("projects/*/.git")):
+            return [Finding("database", "fail", "It is missing, but Git has an archive.", REBUILD)]
+        return [Finding("database", "warn", "There is none yet.", START)]
+    found = _run(_integrity)
+    return found + _run(_migrations) if found[0].level == "ok" else found
+
+
+def why_unusable() -> Finding | None:
+    return next((finding for finding in _database() if finding.level != "ok"), None)
+
+
+def all_findings() -> list[Finding]:
+    found = _database()
+    if all(finding.level == "ok" for finding in found):
+        found += _run(_background, _agreement, _search, _attachments)
+    return found + _run(_locks, _disk, _permissions, _port, _clients, _sqlite_version)

@@ -1,0 +1,24 @@
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from django.core.management import call_command
+
+from agentmail.doctor.replacing import new_database, server_stopped
+from agentmail.mailbox.archive.rebuild import Rebuild
+from agentmail.mailbox.archive.state import archive_root
+from agentmail.mailbox.kernel.errors import NotFound
+from agentmail.mailbox.kernel.results import Json
+
+
+def reconstruct(progress: Callable[[str], None], *, dry_run: bool) -> Json:
+    with nullcontext() if dry_run else server_stopped(), new_database(dry_run=dry_run) as kept:
+        call_command("migrate", verbosity=0, interactive=False)
+        report = Rebuild(progress).run()
+        if not report["counts"].get("projects"):
+            causes = " ".join(report["damaged"][:3])
+            raise NotFound(
+                "NOT_FOUND",
+                f"{archive_root()} has no archive that can be read, so nothing was changed. "
+                f"Check STORAGE_ROOT. {causes}",
+            )
+    return report | {"dry_run": dry_run, "previous_state": str(kept) if kept.exists() else None}

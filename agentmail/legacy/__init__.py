@@ -1,0 +1,1 @@
+"""Importing a mailbox of MCP Agent Mail."""
