@@ -17,6 +17,9 @@ LOG_FILE = "server.log"
 TOKEN_FILE = "token"
 OVERSEER_TOKEN_FILE = "overseer.token"
 
+WORKER_SCOPE = "AM_WORKER_SCOPE"
+"""A variable by which a relay keeps its worker to the jobs of one package."""
+
 
 def folder() -> str:
     """`AM_HOME`, or `agentmail` in the user's data folder."""

@@ -54,6 +54,12 @@ class Link:
         """Run an operation. A list result comes as `{"result": [...]}`."""
         return self.request("POST", f"/api/v1/tools/{tool}", arguments)
 
+    def is_up(self) -> bool:
+        try:
+            return bool(self.get("/health/liveness") == {"status": "alive"})
+        except (Unreachable, Refused):
+            return False
+
     def get(self, path: str, /, **query: object) -> "Any":
         pairs = [f"{name}={quote(value)}" for name, value in query.items() if value is not None]
         return self.request("GET", path + ("?" + "&".join(pairs) if pairs else ""))

@@ -1,5 +1,6 @@
 """Django's settings. What users can set is in `config.py` and each app's `config.py`."""
 
+import os
 import socket
 import zlib
 from pathlib import Path
@@ -37,6 +38,7 @@ INSTALLED_APPS = [
     "agentmail.mailbox.apps.MailboxConfig",
     "agentmail.reservations.apps.ReservationsConfig",
     "agentmail.contacts.apps.ContactsConfig",
+    "agentmail.contacts.relay.apps.RelayConfig",
     "agentmail.atc.apps.AtcConfig",
     "agentmail.portal.apps.PortalConfig",
     "agentmail.serve.apps.ServeConfig",
@@ -64,6 +66,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 TIME_ZONE = "UTC"
 USE_TZ = True
 USE_I18N = False
+FORMAT_MODULE_PATH = "agentmail.portal.formats"
 
 TEMPLATES = [
     {
@@ -98,13 +101,15 @@ CSRF_COOKIE_NAME = "agentmail_csrf"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public_url.startswith("https:")
 CSRF_TRUSTED_ORIGINS = [_public_url] if _public_url else []
 
+_worker = f"{socket.gethostname()} {home.folder()} {os.environ.get(home.WORKER_SCOPE)}"
 Q_CLUSTER: dict[str, Any] = {
-    "name": f"agentmail-{zlib.crc32(f'{socket.gethostname()} {home.folder()}'.encode()):08x}",
+    "name": f"agentmail-{zlib.crc32(_worker.encode()):08x}",
     "orm": "default",
     "workers": 1,
     "timeout": 3600,
     "retry": 3660,
     "poll": 0.2,
+    "recycle": 10**9,  # it would cut off jobs that run beside the others
     "scheduler": False,  # its schedules are in minutes; serve/worker.py has its own
     "log_level": "ERROR",
 }

@@ -8,4 +8,18 @@ class ContactsConfig(AppConfig):
     verbose_name = "Contacts"
 
     def ready(self) -> None:
-        load(*(f"{self.name}.{part}" for part in ("policy", "services", "selectors", "tasks", "archive")))
+        load(
+            *(
+                f"{self.name}.{part}"
+                for part in (
+                    "policy",
+                    "services",
+                    "selectors",
+                    "tasks",
+                    "archive",
+                    "bridge.binding",
+                    "bridge.outgoing",
+                    "bridge.incoming",
+                )
+            )
+        )

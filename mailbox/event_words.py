@@ -24,7 +24,9 @@ def event_in_words(event: dict[str, Any]) -> str:
     data, kind = event["data"], event["kind"]
     words = _WORDS.get(kind, kind.replace(".", " ").replace("atc", "ATC"))
     if kind == "lease.ended":
-        words = "released" if data["how"] == "released" else f"lost ({data['how']})"
+        words = {"released": "released", "expired": "ran out of time on"}.get(
+            data["how"], f"lost ({data['how']})"
+        )
     numbers = data.get("message_ids") or ([data["message_id"]] if "message_id" in data else [])
     things = data.get("paths") or [f"#{number}" for number in numbers[:5]] or [data.get("action", "")]
     text = f"{words} {', '.join(things)}".strip()

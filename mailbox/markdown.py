@@ -1,6 +1,6 @@
 """Mail as HTML that runs nothing and loads nothing, for the portal and for exports."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from html import escape
 from typing import Any
@@ -89,9 +89,15 @@ def _only_full_links(tag: str, attribute: str, value: str) -> str | None:
     )
 
 
-def to_html(text: str, images: Mapping[str, str] | None = None) -> str:
+def to_html(
+    text: str, images: Mapping[str, str] | None = None, clean_text: Callable[[str], str] = str
+) -> str:
     """`images` maps the source of a Markdown image that came attached to where it is now."""
-    html = _parser().render(text[:RENDERED_CHARS], dict(images or {}))
+    tokens = _parser().parse(text[:RENDERED_CHARS])
+    for token in (inner for block in tokens for inner in block.children or []):
+        token.content = clean_text(token.content)
+        token.attrs = {name: clean_text(str(value)) for name, value in token.attrs.items()}
+    html = _parser().renderer.render(tokens, _parser().options, dict(images or {}))
     html += f"<pre>{escape(text[RENDERED_CHARS:])}</pre>" if text[RENDERED_CHARS:] else ""
     return nh3.clean(
         html,

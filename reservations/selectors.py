@@ -65,6 +65,7 @@ def waits_in(project: Project) -> list[Json]:
             "kind": leases[place.id].kind,
             "since_ts": stamp(leases[place.id].created_ts),
             "held_by": names(line.blockers[place.id].holders),
+            "blocking_ids": [clash.claim.id for clash in line.blockers[place.id].holders],
             "behind": names(line.blockers[place.id].waiters),
         }
         for place in line.places

@@ -12,17 +12,16 @@ from django.urls import Resolver404, resolve
 from agentmail.mailbox.kernel.errors import Invalid, NotFound, quoted
 from agentmail.serve.wire import Receive, Scope, Send, read_body, reply_json
 
-URLS = "agentmail.urls"
-
 
 class RestDoor(ASGIHandler):
-    def __init__(self) -> None:
+    def __init__(self, urls: str = "agentmail.urls") -> None:
         """No middleware: sessions and CSRF are for pages."""
+        self._urls = urls
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:  # type: ignore[override]
         try:
             # By the raw path, so that a project's path fits in one segment when it is percent-encoded.
-            match = resolve(scope["raw_path"].decode().rstrip("/"), URLS)
+            match = resolve(scope["raw_path"].decode().rstrip("/"), self._urls)
         except Resolver404:
             raise NotFound(
                 "NOT_FOUND", f"There is no route {quoted(scope['path'])}. See /api/docs."

@@ -8,63 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Router
 
 from agentmail.api import downloads, stream
+from agentmail.api.table import RESOURCE_ROUTES
 from agentmail.api.views import add_route, json_response
 from agentmail.mailbox.kernel.access import Caller
 from agentmail.mailbox.kernel.errors import AgentMailError, Internal
 from agentmail.mailbox.kernel.operations import LISTINGS, OPERATIONS, find_operation
-
-_PROJECT = "/projects/{project_key}"
-_AGENT = _PROJECT + "/agents/{agent_name}"
-_MESSAGE = _PROJECT + "/messages/{message_id}"
-
-RESOURCE_ROUTES = {
-    "projects": [
-        ("GET", "/projects", "page_projects"),
-        ("POST", "/projects", "ensure_project"),
-        ("GET", _PROJECT, "show_project"),
-    ],
-    "agents": [
-        ("GET", _PROJECT + "/agents", "page_agents"),
-        ("POST", _PROJECT + "/agents", "register_agent"),
-        ("GET", _AGENT, "whois"),
-        ("DELETE", _AGENT, "retire_agent"),
-        ("GET", _AGENT + "/inbox", "page_inbox"),
-        ("GET", _AGENT + "/outbox", "page_outbox"),
-    ],
-    "messages": [
-        ("GET", _PROJECT + "/messages", "page_messages"),
-        ("POST", _PROJECT + "/messages", "send_message"),
-        ("GET", _MESSAGE, "show_message"),
-        ("POST", _MESSAGE + "/replies", "reply_message"),
-        ("POST", _MESSAGE + "/read", "mark_message_read"),
-        ("POST", _MESSAGE + "/ack", "acknowledge_message"),
-        ("GET", _PROJECT + "/threads", "page_threads"),
-        ("GET", _PROJECT + "/threads/{thread_id}", "page_thread"),
-    ],
-    "attachments": [("GET", _PROJECT + "/attachments", "page_attachments")],
-    "board": [("GET", "/projects/{project}/board", "show_board")],
-    "oversight": [
-        ("GET", "/projects/{project}/atc", "show_atc"),
-        ("GET", "/attention", "show_attention"),
-        ("GET", "/analytics", "show_analytics"),
-    ],
-    "archive": [
-        ("GET", _PROJECT + "/commits", "page_commits"),
-        ("GET", _PROJECT + "/archive", "show_archive"),
-    ],
-    "search": [("GET", _PROJECT + "/search", "page_search")],
-    "reservations": [
-        ("GET", _PROJECT + "/reservations", "page_reservations"),
-        ("POST", _PROJECT + "/reservations", "file_reservation_paths"),
-        ("DELETE", _PROJECT + "/reservations", "release_file_reservations"),
-    ],
-    "contacts": [
-        ("GET", _PROJECT + "/contacts", "page_contacts"),
-        ("POST", _PROJECT + "/contacts", "request_contact"),
-        ("POST", _PROJECT + "/contacts/responses", "respond_contact"),
-    ],
-    "events": [("GET", _PROJECT + "/events", "page_events")],
-}
 
 
 class _Bearer:

@@ -37,6 +37,10 @@ class Calling:
         self._name, self._token = (agent, "") if agent else calling_agent()
 
     @property
+    def has_name(self) -> bool:
+        return bool(self._name)
+
+    @property
     def name(self) -> str:
         if not self._name:
             complain("Say who is calling: add --agent NAME, or set AGENT_NAME.")

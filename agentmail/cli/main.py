@@ -11,9 +11,10 @@ import sys
 
 import typer
 
+from agentmail import home
 from agentmail.cli import commands
 from agentmail.cli.output import complain, wants_json
-from agentmail.link import Refused, Unreachable
+from agentmail.link import Link, Refused, Unreachable
 from agentmail.mailbox.kernel.errors import AgentMailError
 
 
@@ -24,7 +25,9 @@ def command_names() -> list[str]:
 def build(names: list[str]) -> typer.Typer:
     root = typer.Typer(
         name="am",
-        help="AgentMail: mail, file reservations and oversight for coding agents.",
+        help="AgentMail: mail, file reservations and oversight for coding agents. "
+        "Alone, it runs the server with its console.",
+        epilog="Example: am setup run",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -54,8 +57,18 @@ def _global_options(
     pass
 
 
+def _when_alone() -> list[str]:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return ["robot", "status"]
+    from agentmail.cli.setup.offer import offer_setup_once
+
+    offer_setup_once()
+    return ["tui"] if home.setting("AM_URL") or Link(timeout=2).is_up() else ["serve-http"]
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = arguments if arguments or "_AM_COMPLETE" in os.environ else _when_alone()
     known = command_names()
     chosen = arguments[:1] if arguments and arguments[0] in known else known
     try:

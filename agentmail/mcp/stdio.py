@@ -38,16 +38,9 @@ def main() -> None:
     Bridge(_PATHS[toolset], ensure_server, BoardFolder(Path.cwd()) if toolset == "board" else None).run()
 
 
-def _is_up() -> bool:
-    try:
-        return bool(Link(timeout=2).get("/health/liveness") == {"status": "alive"})
-    except Unreachable:
-        return False
-
-
 def ensure_server() -> None:
     """A server that this starts outlives it, since other agents come to rely on it."""
-    if home.setting("AM_URL") or _is_up():
+    if home.setting("AM_URL") or Link(timeout=2).is_up():
         return
     home.create_folder()
     with Path(home.path(home.LOG_FILE)).open("ab") as log:
@@ -61,7 +54,7 @@ def ensure_server() -> None:
             start_new_session=True,
         )
     deadline = time.monotonic() + START_SECONDS
-    while not _is_up() and time.monotonic() < deadline and not server.poll():
+    while not Link(timeout=2).is_up() and time.monotonic() < deadline and not server.poll():
         time.sleep(0.1)
     if server.poll():
         cause = home.read_text(home.LOG_FILE).strip().rpartition("\n")[2]

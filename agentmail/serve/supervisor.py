@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from agentmail import home
 
@@ -16,6 +17,14 @@ LONGEST_PAUSE_SECONDS = 8
 STOP_SECONDS = 20
 
 log = logging.getLogger(__name__)
+
+
+def _pass_on(log_lines: IO[bytes]) -> None:
+    """To wherever the server's own log goes by now."""
+    with log_lines:
+        for line in log_lines:
+            with suppress(OSError):
+                os.write(sys.stderr.fileno(), line)
 
 
 class Supervisor(threading.Thread):
@@ -44,11 +53,13 @@ class Supervisor(threading.Thread):
             self._worker = subprocess.Popen(
                 [sys.executable, "-P", "-m", "agentmail.serve.worker"],
                 stdin=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 start_new_session=True,
             )
             return self._worker
 
     def _reap(self, worker: "subprocess.Popen[bytes]") -> None:
+        threading.Thread(target=_pass_on, args=(worker.stderr,), daemon=True).start()
         worker.wait()
         assert worker.stdin
         worker.stdin.close()

@@ -27,6 +27,7 @@ BEAT_SECONDS = 20
 STUCK_SECONDS = 10
 
 log = logging.getLogger("agentmail.worker")
+_beside: dict[str, threading.Thread] = {}
 
 
 def _busy_lock(group: int) -> FileLock:
@@ -41,7 +42,16 @@ def run_jobs(group: int, names: list[str]) -> None:
         # Taken off the queue first: a job that dies is simply due again, with no wait for the broker's retry.
         _attempt("Clearing the queue", lambda: OrmQ.objects.filter(key=settings.Q_CLUSTER["name"]).delete())
         for name in names:
-            _attempt(name, JOBS[name].run)
+            if not JOBS[name].beside:
+                _attempt(name, JOBS[name].run)
+            elif name not in _beside or not _beside[name].is_alive():
+                _beside[name] = threading.Thread(target=_run_beside, args=(name,), daemon=True)
+                _beside[name].start()
+
+
+def _run_beside(name: str) -> None:
+    _attempt(name, JOBS[name].run)
+    connection.close()
 
 
 def _attempt(what: str, work: Callable[[], object]) -> object:
@@ -68,7 +78,7 @@ class Scheduler:
         from agentmail.mailbox.services.pulses import WORKER, beat
 
         now = time.monotonic()
-        if now >= self._next_beat:
+        if now >= self._next_beat and home.WORKER_SCOPE not in os.environ:
             self._next_beat = now + BEAT_SECONDS
             beat(WORKER, pid=os.getpid())
         if self._is_busy():
@@ -127,6 +137,8 @@ def main() -> None:
     if sys.platform != "win32":
         os.nice(10)  # agents wait for the server, and no one waits for this
     start_django()
+    for name in [name for name in JOBS if not name.startswith(os.environ.get(home.WORKER_SCOPE, ""))]:
+        del JOBS[name]
     from django_q.cluster import Cluster
     from django_q.models import OrmQ
 

@@ -25,6 +25,32 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="SealedAddress",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("address", models.CharField(max_length=300, unique=True)),
+                ("private_keys", models.JSONField(editable=False)),
+                ("is_claimed", models.BooleanField(default=False)),
+                ("last_error", models.TextField(blank=True)),
+                (
+                    "agent",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sealed_address",
+                        to="mailbox.agent",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "sealed addresses",
+            },
+        ),
+        migrations.CreateModel(
             name="Link",
             fields=[
                 (
@@ -103,6 +129,92 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(fields=("product", "project"), name="membership_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Crossing",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("is_outgoing", models.BooleanField()),
+                ("peer", models.CharField(max_length=300)),
+                ("wire_id", models.CharField(max_length=64)),
+                ("wire_thread", models.CharField(max_length=32)),
+                ("thread_key", models.CharField(blank=True, max_length=128)),
+                ("digest", models.CharField(blank=True, max_length=64)),
+                ("is_verified", models.BooleanField(default=False)),
+                (
+                    "envelope",
+                    models.JSONField(
+                        editable=False, help_text="Kept, still sealed, until it can be judged.", null=True
+                    ),
+                ),
+                ("failures", models.IntegerField(default=0)),
+                ("problem", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField()),
+                ("next_try", models.DateTimeField(null=True)),
+                (
+                    "message",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="crossings",
+                        to="mailbox.message",
+                    ),
+                ),
+                (
+                    "of",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="crossings",
+                        to="contacts.sealedaddress",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "sealed letter",
+                "indexes": [
+                    models.Index(fields=["of", "peer", "wire_id"], name="crossing_peer"),
+                    models.Index(
+                        condition=models.Q(("next_try__isnull", False)),
+                        fields=["next_try"],
+                        name="crossing_due",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SealedContact",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("address", models.CharField(max_length=300)),
+                ("sign_pub", models.CharField(max_length=43)),
+                ("box_pub", models.CharField(max_length=43)),
+                ("trust", models.CharField(max_length=8)),
+                (
+                    "of",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="contacts",
+                        to="contacts.sealedaddress",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("of", "address"), name="sealed_contact_once")
                 ],
             },
         ),

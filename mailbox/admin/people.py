@@ -29,7 +29,7 @@ class AgentAdmin(ServiceAdmin):
     list_select_related = ("project",)
     search_fields = ("name", "task_description", "program", "model")
     exclude = ("token_hash",)
-    deeds = [
+    deeds: list[Deed] = [
         _deed("mute", "Mute", lambda agent: not agent.muted_ts),
         _deed("unmute", "Unmute", lambda agent: agent.muted_ts),
         _deed(

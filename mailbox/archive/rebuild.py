@@ -120,7 +120,7 @@ class Rebuild:
             self._name(repository, folders[0], error.message)
 
     def _store(self, source: Source, found: Iterator[tuple[str, T]], save: Callable[[T], None]) -> None:
-        """A batch that the database refuses is tried again file by file, so one bad file costs only itself."""
+        """A batch that is refused is tried again file by file, so one bad file costs only itself."""
         for batch in mail_files.chunks(found, _BATCH):
             attempts = [batch]
             while attempts:

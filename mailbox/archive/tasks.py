@@ -52,7 +52,7 @@ def pack_archives() -> None:
             repository.git("repack", "-d", "-q", "--geometric=2", "--threads=1", "--window-memory=64m")
 
 
-@job(every=60, needed=lambda: bool(Archive.get().am_archive_remote))
+@job(every=60, needed=lambda: bool(Archive.get().am_archive_remote), beside=True)
 def push_archives() -> None:
     remote = Archive.get().am_archive_remote
     pushed = {pulse.name: pulse.detail.get("sha") for pulse in Pulse.objects.filter(name__startswith=PUSH)}

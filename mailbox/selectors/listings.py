@@ -14,7 +14,7 @@ from agentmail.mailbox.models import Agent, Message, Project
 from agentmail.mailbox.selectors import messages
 from agentmail.mailbox.selectors.agents import agent_json, watched_agent
 from agentmail.mailbox.selectors.boxes import outbox, recipient_lists
-from agentmail.mailbox.selectors.events import events_after
+from agentmail.mailbox.selectors.events import events_after, events_json
 from agentmail.mailbox.selectors.inbox import InboxQuery, inbox
 from agentmail.mailbox.selectors.projects import find_project, project_json, visible_projects
 from agentmail.mailbox.selectors.resources import unread_counts
@@ -64,13 +64,14 @@ def page_inbox(
     agent_name: AgentName,
     unread_only: bool = False,
     urgent_only: bool = False,
+    unacked_only: bool = False,
     include_bodies: bool = False,
     cursor: Id | None = None,
     limit: Limit = 50,
 ) -> Json:
     """List an agent's mail, newest first. This is no activity of the agent's."""
     agent = watched_agent(caller, find_project(caller, project_key), agent_name)
-    found = inbox(agent, InboxQuery(limit + 1, urgent_only, unread_only, before_cursor=cursor))
+    found = inbox(agent, InboxQuery(limit + 1, urgent_only, unread_only, unacked_only, before_cursor=cursor))
     return _paged_mail(found, limit, "cursor", include_bodies)
 
 
@@ -182,3 +183,18 @@ def page_threads(
 def page_events(caller: Caller, *, project_key: ProjectKey, cursor: Id = 0, limit: Limit = 100) -> Json:
     """List what happened in a project, oldest first."""
     return paged(events_after(find_project(caller, project_key).pk, cursor, limit + 1), limit, "cursor")
+
+
+@listing
+def page_timeline(
+    caller: Caller,
+    *,
+    project_key: ProjectKey,
+    since: Instant | None = None,
+    cursor: Id | None = None,
+    limit: Limit = 50,
+) -> Json:
+    """List what happened in a project, newest first."""
+    latest = find_project(caller, project_key).events.filter(number__lt=cursor or 2**62).order_by("-number")
+    found = [event for event in latest[: limit + 1] if since is None or event.created_at > since]
+    return paged(events_json(found), limit, "cursor")

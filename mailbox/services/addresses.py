@@ -7,6 +7,7 @@ from agentmail.mailbox.drafts import Recipient
 from agentmail.mailbox.kernel import limits
 from agentmail.mailbox.kernel.access import Caller
 from agentmail.mailbox.kernel.errors import Invalid, NotFound, did_you_mean, quoted
+from agentmail.mailbox.keys import is_path
 from agentmail.mailbox.models import OVERSEER, Agent, Project, name_key
 from agentmail.mailbox.selectors.agents import agents_named, look_up_agent, near_agents
 from agentmail.mailbox.selectors.projects import look_up_project, project_not_found
@@ -35,6 +36,11 @@ def split_address(address: str) -> tuple[str, str | None]:
     return name.strip(), key.strip() if at else None
 
 
+def is_domain(key: str) -> bool:
+    """No slug has a dot or a colon, so what follows an @ is a project or another server, and never both."""
+    return not is_path(key) and ("." in key or ":" in key)
+
+
 def resolve(caller: Caller, project: Project, sender: Agent, addresses: Addresses) -> list[Recipient]:
     """Inside a write. An agent that is named twice gets one copy, of the first kind."""
     asked = [
@@ -52,7 +58,7 @@ def resolve(caller: Caller, project: Project, sender: Agent, addresses: Addresse
 
 def _further_away(caller: Caller, home: Project, sender: Agent, address: str) -> Agent:
     name, key = split_address(address)
-    project = home if key is None else look_up_project(key, local=caller.local)
+    project = home if key is None else None if is_domain(key) else look_up_project(key, local=caller.local)
     if project and name_key(name) == name_key(OVERSEER) and caller.reaches(project.pk):
         return system_agent(project, OVERSEER)
     if project and (agent := look_up_agent(project, name)):

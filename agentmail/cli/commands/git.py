@@ -17,7 +17,10 @@ _HELD_VARIABLE = "AM_GIT_LOCK_HELD"
 _OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 
 
-@app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@app.command(
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
+    epilog="Example: am git -- commit -m Fix",
+)
 def git(
     arguments: Annotated[list[str], typer.Argument(metavar="-- ARGS", help="What to pass to Git.")],
 ) -> None:

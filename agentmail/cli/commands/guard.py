@@ -11,12 +11,15 @@ from agentmail.hooks import guard, words
 from agentmail.hooks.guard_install import Repository
 from agentmail.hooks.terminal import calling_agent
 
-app = typer.Typer(help="Keep commits and pushes off files that another agent has reserved.")
+app = typer.Typer(
+    help="Keep commits and pushes off files that another agent has reserved.",
+    epilog="Example: am guard status",
+)
 
 Checkout = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="A folder of the repository.")]
 
 
-@app.command()
+@app.command(epilog="Example: am guard install")
 def install(checkout: Checkout = Path(), format: FormatOption = None, as_json: JsonOption = False) -> None:
     """Add the guard to the pre-commit and pre-push hooks. Hooks that are there keep running."""
     repository = Repository(checkout)
@@ -24,20 +27,20 @@ def install(checkout: Checkout = Path(), format: FormatOption = None, as_json: J
     emit(_status(repository), format, as_json, _status_in_words)
 
 
-@app.command()
+@app.command(epilog="Example: am guard uninstall")
 def uninstall(checkout: Checkout = Path(), format: FormatOption = None, as_json: JsonOption = False) -> None:
     """Take the guard out, and put earlier hooks back as they were."""
     removed = Repository(checkout).uninstall()
     emit({"removed": removed}, format, as_json, lambda _: "Removed." if removed else "It was not installed.")
 
 
-@app.command()
+@app.command(epilog="Example: am guard status")
 def status(checkout: Checkout = Path(), format: FormatOption = None, as_json: JsonOption = False) -> None:
     """Show whether Git runs the guard here, in which mode, and as whom."""
     emit(_status(Repository(checkout)), format, as_json, _status_in_words)
 
 
-@app.command()
+@app.command(epilog="Example: am guard check src/cart.py -a BlueLake")
 def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Default: what is staged.")] = None,
     agent: AgentOption = None,

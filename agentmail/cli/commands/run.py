@@ -11,7 +11,7 @@ from agentmail.cli.output import complain
 app = typer.Typer()
 
 
-@app.command()
+@app.command(epilog="Example: am run build -- make")
 def run(
     slot: Annotated[str, typer.Argument(help="Any name that the agents agree on, such as build.")],
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND")],

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,10 @@ from agentmail.mailbox.kernel.errors import AgentMailError
 if TYPE_CHECKING:
     from agentmail.contacts.sealed.client import Client
 
-app = typer.Typer(help="End-to-end encrypted mail between machines, through a relay. Prints JSON.")
+app = typer.Typer(
+    help="End-to-end encrypted mail between machines, through a relay. Prints JSON.",
+    epilog="Example: am sealed status",
+)
 
 HomeOption = Annotated[
     Path | None,
@@ -189,9 +193,32 @@ def heartbeat(client: "Client") -> Any:
     return client.heartbeat()
 
 
-@app.command()
+@app.command(epilog="Example: am sealed mcp")
 def mcp(context: typer.Context, home: HomeOption = None, relay: RelayOption = None) -> None:
     """Serve the sealed mail tools to an agent, over MCP stdio."""
     from agentmail.cli.sealed_mcp import serve
 
     serve(open_client(context, home, relay))
+
+
+@app.command("relay", epilog="Example: am sealed relay --port 8790 --domain relay.example.org --behind-proxy")
+def run_relay(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8790,
+    domain: Annotated[
+        str | None, typer.Option(help="Of its addresses. Default: XOD_RELAY_DOMAIN, or localhost:PORT.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="Address to listen on.")] = "127.0.0.1",
+    behind_proxy: Annotated[
+        bool, typer.Option("--behind-proxy", help="Limit rates by X-Forwarded-For.")
+    ] = False,
+) -> None:
+    """Serve a relay and its directory. Its data is in AM_HOME, where the admin can see it."""
+    from agentmail.contacts.sealed.addresses import parse_domain
+    from agentmail.home import setting
+    from agentmail.serve.relay import serve_relay
+
+    os.environ["XOD_RELAY_DOMAIN"] = name = parse_domain(
+        domain or setting("XOD_RELAY_DOMAIN", f"localhost:{port}")
+    )
+    os.environ.update({"XOD_RELAY_BEHIND_PROXY": "true"} if behind_proxy else {})
+    serve_relay(host, port, lambda url: print(f"The relay for {name} is running at {url}", flush=True))

@@ -1,13 +1,17 @@
 import os
+import signal
+import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agentmail import home
 from agentmail.cli.commands.open import login_link
+from agentmail.cli.commands.tui import GREETING_VARIABLE
 from agentmail.cli.output import inert
 from agentmail.link import Link
 from agentmail.mailbox.kernel.errors import AgentMailError
@@ -38,10 +42,21 @@ def serve_http(
     os.environ.update({name: str(value) for name, value in chosen.items() if value is not None})
     from agentmail.serve.run import serve
 
+    consoles: list[subprocess.Popen[bytes]] = []
+
+    def greet(url: str, stop: Callable[[], None]) -> None:
+        """Only on a terminal: a log file must not hold a login link."""
+        greeting = f"Log in   {login_link(Link(url, home.overseer_token()))}"
+        print(f"  {greeting}", flush=True)
+        if not no_tui and sys.stdin.isatty():
+            consoles.append(_open_console(greeting))
+            consoles[0].wait()
+            stop()
+
     def ready(url: str, stop: Callable[[], None]) -> None:
         print(inert(_welcome(url)), flush=True)
         if sys.stdout.isatty():
-            threading.Thread(target=_show_login_link, args=(url,), daemon=True).start()
+            threading.Thread(target=greet, args=(url, stop), daemon=True).start()
 
     try:
         serve(ready)
@@ -49,11 +64,21 @@ def serve_http(
         if not (reuse_running and error.code == "ALREADY_RUNNING"):
             raise
         print(f"AgentMail is already running at {home.server_url()}")
+    finally:
+        for console in consoles:
+            console.send_signal(signal.SIGINT)  # which lets it put the terminal back
+            console.wait()
 
 
-def _show_login_link(url: str) -> None:
-    """Only to a terminal: a log file must not hold it."""
-    print(f"  Log in   {login_link(Link(url, home.overseer_token()))}", flush=True)
+def _open_console(greeting: str) -> "subprocess.Popen[bytes]":
+    """It has the terminal from here on, so the server's log goes to a file."""
+    env = {name: value for name, value in os.environ.items() if name != "AM_URL"} | {
+        GREETING_VARIABLE: greeting
+    }
+    console = subprocess.Popen([sys.executable, "-P", "-m", "agentmail.cli", "tui"], env=env)
+    with Path(home.path(home.LOG_FILE)).open("ab") as log:
+        os.dup2(log.fileno(), sys.stderr.fileno())
+    return console
 
 
 def _welcome(url: str) -> str:

@@ -12,7 +12,10 @@ from agentmail.cli.setup.plan import Plan, make_plan
 from agentmail.cli.setup.servers import Toolset
 from agentmail.cli.setup.words import NO_CLIENTS, outcome_in_words, status_in_words, write_plan
 
-app = typer.Typer(help="Connect Claude Code, Codex, Gemini CLI, Cursor, OpenCode and VS Code.")
+app = typer.Typer(
+    help="Connect Claude Code, Codex, Gemini CLI, Cursor, OpenCode and VS Code.",
+    epilog="Example: am setup status",
+)
 
 
 class ClientName(StrEnum):
@@ -53,7 +56,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and chang
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-@app.command()
+@app.command(epilog="Example: am setup status")
 def status(
     clients: Clients = None,
     project_dir: ProjectDir = None,
@@ -67,7 +70,7 @@ def status(
     emit({"parts": plan.report()}, format, as_json, status_in_words)
 
 
-@app.command()
+@app.command(epilog="Example: am setup run --dry-run")
 def run(
     clients: Clients = None,
     project_dir: ProjectDir = None,
@@ -90,7 +93,7 @@ def run(
     )
 
 
-@app.command()
+@app.command(epilog="Example: am setup remove --yes")
 def remove(
     clients: Clients = None,
     project_dir: ProjectDir = None,

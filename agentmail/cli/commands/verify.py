@@ -13,7 +13,7 @@ from agentmail.cli.output import FormatOption, JsonOption, emit
 app = typer.Typer()
 
 
-@app.command()
+@app.command(epilog="Example: am verify test")
 def verify(
     lane: Annotated[str, typer.Argument(help="A lane of the project's .agentmail.toml.")],
     agent: AgentOption = None,

@@ -44,6 +44,12 @@ def markdown(text: str, images: dict[str, str] | None = None) -> SafeString:
 
 
 @register.filter
+def with_code(text: str) -> SafeString:
+    """Our own messages put commands in backticks."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
 def marked(text: str, query: str) -> SafeString:
     """Split first and escaped after, so that a match never falls inside an entity."""
     terms = sorted(

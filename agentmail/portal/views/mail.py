@@ -73,10 +73,13 @@ def _list(
 def latest_postings(
     postings: QuerySet[Posting], before: int | None, limit: int
 ) -> list[tuple[int, str, int]]:
-    found = (postings.filter(pk__lt=before) if before else postings).order_by("-pk")[:limit]
+    found = (postings.filter(pk__lt=before) if before else postings).order_by("-pk")[
+        : limit * 10
+    ]  # a message may be in several projects
     rows = list(found.values_list("message_id", "project_id", "pk"))
     slugs = dict(Project.objects.values_list("pk", "slug"))
-    return [(message_id, slugs[project_id], cursor) for message_id, project_id, cursor in rows]
+    once = {message_id: (message_id, slugs[project_id], cursor) for message_id, project_id, cursor in rows}
+    return list(once.values())[:limit]
 
 
 def unified_inbox(request: HttpRequest, caller: Caller) -> HttpResponse:

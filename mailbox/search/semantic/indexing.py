@@ -1,6 +1,5 @@
 """The worker embeds mail after it is sent, oldest first, a little at a time."""
 
-import threading
 import time
 from datetime import datetime
 
@@ -15,7 +14,7 @@ from agentmail.mailbox.services.pulses import beat
 
 PASSAGE_CHARS = 900
 MOST_PASSAGES = 8
-SLICE_SECONDS = 0.7
+SLICE_SECONDS = 3
 PROGRESS = "embedded:"
 
 
@@ -92,25 +91,8 @@ def _store(project: Project, made: list[Passage], until: datetime, *, is_first: 
     beat(f"{PROGRESS}{project.pk}", model=nearest.model_name(), until=stamp(until))
 
 
-class _Loader(threading.Thread):
-    why: str | None = None
-
-    def run(self) -> None:
-        self.why = nearest.why_unavailable()
-
-
-_loaders: list[_Loader] = []
-
-
-@job(every=1, needed=lambda: bool(_behind()))
+@job(every=1, needed=lambda: bool(_behind()), beside=True)
 def embed_new_mail() -> None:
-    """The model loads beside the worker, since a download must not hold up the archive."""
-    if not _loaders:
-        _loaders.append(_Loader(daemon=True))
-        _loaders[0].start()
-    if _loaders[0].is_alive():
-        return
-    if _loaders[0].why:
-        beat("semantic", error=_loaders.pop().why)
-    else:
+    """If the model cannot be loaded, searches say why."""
+    if nearest.why_unavailable() is None:
         embed_some(SLICE_SECONDS)

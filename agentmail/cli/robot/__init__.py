@@ -1,0 +1,1 @@
+"""What `am robot` reports. Each report reads, and changes nothing."""

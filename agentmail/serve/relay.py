@@ -1,0 +1,48 @@
+"""`am sealed relay`: the relay and its directory on a port of their own, and nothing else."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from django.db import connection
+
+from agentmail import home
+from agentmail.boot import start_django
+from agentmail.mailbox.kernel.errors import AgentMailError
+from agentmail.serve.run import bind
+from agentmail.serve.supervisor import Supervisor
+from agentmail.serve.wire import Receive, Scope, Send, reply_json
+
+
+def serve_relay(host: str, port: int, on_ready: Callable[[str], None]) -> None:
+    os.environ[home.WORKER_SCOPE] = "agentmail.contacts.relay"
+    start_django()
+    from agentmail.api.door import RestDoor
+    from agentmail.mailbox.kernel import threads
+    from agentmail.serve import prepare
+    from agentmail.serve.listener import Listener
+
+    routes = RestDoor("agentmail.contacts.relay.api")
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await send({"type": "websocket.close"})
+            return
+        try:
+            await routes(scope, receive, send)
+        except AgentMailError as error:
+            await reply_json(
+                send, error.status, {"detail": "This is a sealed mail relay, and has no such route."}
+            )
+
+    with ExitStack() as undo:
+        bound = undo.enter_context(bind(host, port))
+        url = home.local_url(host, bound.getsockname()[1])
+        prepare.migrate()
+        connection.close()
+        threads.start()
+        undo.callback(threads.stop)
+        supervisor = Supervisor()
+        undo.callback(supervisor.stop)
+        supervisor.start()
+        Listener(application, bound, lambda: on_ready(url)).run()

@@ -1,0 +1,1 @@
+"""The console. It is a client of /api/, and holds no rules."""

@@ -1,0 +1,1 @@
+"""Sealed mail for the agents of a server, which holds their keys."""

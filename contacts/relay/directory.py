@@ -1,0 +1,107 @@
+"""Where an address is self-hosted. Only the holder of a name on this relay can file its record."""
+
+import secrets
+from datetime import timedelta
+
+from agentmail.contacts.relay.config import Relay
+from agentmail.contacts.relay.models import Listing, Name
+from agentmail.contacts.relay.names import keys_in, look_up, require_signed, text_in, time_in
+from agentmail.contacts.sealed import limits, statements
+from agentmail.contacts.sealed.addresses import check_endpoint, parse_address
+from agentmail.mailbox.kernel import clock, writes
+from agentmail.mailbox.kernel.errors import Conflict, Invalid, NotFound
+from agentmail.mailbox.kernel.results import Json
+
+FORGOTTEN_AFTER = timedelta(seconds=limits.FORGET_SECONDS)
+
+
+def _owner(text: str) -> Name | None:
+    address = parse_address(text)
+    owner = look_up(address.name) if address.domain == Relay.get().xod_relay_domain else None
+    return owner if owner and not owner.banned_at else None
+
+
+def _listing(owner: Name | None) -> Listing | None:
+    return (
+        Listing.objects.filter(owner=owner, last_seen__gt=clock.now() - FORGOTTEN_AFTER).first()
+        if owner
+        else None
+    )
+
+
+def find_live(address: str) -> Listing:
+    if (listing := _listing(_owner(address))) is None or listing.challenge:
+        raise NotFound("NOT_FOUND", "That address has no live record.")
+    return listing
+
+
+def _registered(listing: Listing) -> Json:
+    return {"registered": True, "address": str(listing.owner), "endpoint": listing.endpoint}
+
+
+@writes.transactional
+def register(body: Json) -> Json:
+    address, endpoint = str(parse_address(text_in(body, "address"))), text_in(body, "endpoint")
+    check_endpoint(endpoint)
+    keys, ts = keys_in(body), time_in(body)
+    require_signed(
+        keys, statements.directory_register(address, endpoint, body["sign_pub"], body["box_pub"], ts), body
+    )
+    writes.lock_catalogue()
+    if (owner := _owner(address)) is None:
+        raise Invalid("INVALID_ADDRESS", "That is no name of this relay. Claim it first.")
+    if owner.sign_pub != keys.sign:
+        raise Conflict("NAME_TAKEN", "That address is taken by another key.")
+    listing = _listing(owner)
+    if listing is None or listing.challenge:
+        Listing.objects.filter(owner=owner).delete()
+        listing = Listing(
+            owner=owner,
+            registered_at=writes.now(),
+            challenge_id=secrets.token_hex(16),
+            challenge=secrets.token_hex(16),
+        )
+    listing.endpoint, listing.box_pub, listing.last_seen = endpoint, keys.box, writes.now()
+    listing.save()
+    if listing.challenge:
+        return {"status": "challenge", "challenge_id": listing.challenge_id, "challenge": listing.challenge}
+    return _registered(listing)
+
+
+@writes.transactional
+def answer_challenge(body: Json) -> Json:
+    listing = _listing(_owner(text_in(body, "address")))
+    if listing is None or not listing.challenge or listing.challenge_id != body.get("challenge_id"):
+        raise Invalid("INVALID_ARGUMENT", "That challenge is not pending. Register again.")
+    require_signed(
+        listing.owner.keys,
+        statements.directory_challenge(listing.challenge_id, listing.challenge, str(listing.owner)),
+        body,
+    )
+    listing.challenge, listing.challenge_id, listing.last_seen = "", "", writes.now()
+    listing.save()
+    return _registered(listing)
+
+
+def check_heartbeat(body: Json) -> Listing:
+    ts, listing = time_in(body), find_live(text_in(body, "address"))
+    require_signed(listing.owner.keys, statements.directory_heartbeat(str(listing.owner), ts), body)
+    return listing
+
+
+@writes.transactional
+def note_heartbeat(listing: Listing) -> Json:
+    Listing.objects.filter(pk=listing.pk).update(last_seen=writes.now())
+    return {"ok": True, "address": str(listing.owner), "last_seen": writes.now().timestamp()}
+
+
+def listing_json(listing: Listing) -> Json:
+    return {
+        "address": str(listing.owner),
+        "endpoint": listing.endpoint,
+        "sign_pub": listing.owner.sign_pub,
+        "box_pub": listing.box_pub,
+        "registered_at": listing.registered_at.timestamp(),
+        "last_seen": listing.last_seen.timestamp(),
+        "stale": (clock.now() - listing.last_seen).total_seconds() > Relay.get().xod_relay_dir_stale,
+    }

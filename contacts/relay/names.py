@@ -1,0 +1,125 @@
+"""Claiming a name, and proving that one holds it."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from agentmail.contacts.relay.config import Relay
+from agentmail.contacts.relay.models import Name, UsedSignature
+from agentmail.contacts.sealed import limits, statements
+from agentmail.contacts.sealed.addresses import claimable_name, is_name
+from agentmail.contacts.sealed.keys import PublicKeys, sha256
+from agentmail.mailbox.kernel import clock, writes
+from agentmail.mailbox.kernel.access import Caller, Right
+from agentmail.mailbox.kernel.errors import Conflict, Forbidden, Invalid, NotFound, Unauthorized
+from agentmail.mailbox.kernel.results import Json
+from agentmail.mailbox.moderation.audit import audit
+
+# Two honest requests in one second have one signature, so a repeat is a replay only after this.
+SAME_MOMENT = timedelta(seconds=3)
+
+
+def text_in(body: Json, field: str) -> str:
+    if not isinstance(value := body.get(field), str):
+        raise Invalid("INVALID_ARGUMENT", f"{field} is missing, or is not text.")
+    return value
+
+
+def is_now(ts: object) -> bool:
+    return type(ts) is int and abs(ts - int(clock.now().timestamp())) <= limits.CLOCK_SKEW_SECONDS
+
+
+def time_in(body: Json) -> int:
+    if not is_now(body.get("ts")):
+        raise Invalid(
+            "INVALID_ARGUMENT", "ts must be Unix seconds, within five minutes of now. Check your clock."
+        )
+    return int(body["ts"])
+
+
+def keys_in(body: Json) -> PublicKeys:
+    try:
+        return PublicKeys.parse(body.get("sign_pub"), body.get("box_pub"))
+    except ValueError:
+        raise Invalid(
+            "INVALID_ARGUMENT", "sign_pub and box_pub must each be 32 bytes in base64url."
+        ) from None
+
+
+def require_signed(keys: PublicKeys, statement: bytes, body: Json) -> None:
+    if not keys.signed(statement, body.get("sig")):
+        raise Invalid("INVALID_ARGUMENT", "sig is not the owner's signature of this request.")
+
+
+def look_up(name: str) -> Name | None:
+    return (
+        Name.objects.filter(domain=Relay.get().xod_relay_domain, name=name).first() if is_name(name) else None
+    )
+
+
+def find_name(name: str) -> Name:
+    if (found := look_up(name.strip().lower())) is None or found.banned_at:
+        raise NotFound("NOT_FOUND", "There is no such name here.")
+    return found
+
+
+@writes.transactional
+def claim(body: Json) -> Json:
+    name, keys, ts = claimable_name(text_in(body, "name")), keys_in(body), time_in(body)
+    require_signed(keys, statements.register(name, body["sign_pub"], body["box_pub"], ts), body)
+    writes.lock_catalogue()
+    owner = look_up(name) or Name(
+        name=name, domain=Relay.get().xod_relay_domain, sign_pub=keys.sign, registered_at=writes.now()
+    )
+    if owner.sign_pub != keys.sign or owner.banned_at:
+        raise Conflict("NAME_TAKEN", "That name is taken. Choose another.")
+    owner.box_pub = keys.box
+    owner.save()
+    return {"address": str(owner), "name": name, "domain": owner.domain}
+
+
+def name_json(owner: Name) -> Json:
+    keys = {"sign_pub": owner.sign_pub, "box_pub": owner.box_pub}
+    return {
+        "name": owner.name,
+        "address": str(owner),
+        "registered_at": owner.registered_at.timestamp(),
+    } | keys
+
+
+def signer_of(method: str, path: str, headers: Mapping[str, str]) -> Name:
+    owner, stamp = look_up(headers.get("X-Xod-Name", "").lower()), headers.get("X-Xod-Time", "")
+    ts = int(stamp) if stamp.isascii() and stamp.isdecimal() and len(stamp) < 13 else 0
+    statement = statements.request(method, path, owner.name if owner else "", ts)
+    if (
+        not owner
+        or owner.banned_at
+        or not is_now(ts)
+        or not owner.keys.signed(statement, headers.get("X-Xod-Sig"))
+    ):
+        raise Unauthorized("UNAUTHORIZED", "The name, the time or the signature is wrong.")
+    if _is_replay(sha256(owner.domain.encode() + statement).hex()):
+        raise Unauthorized("UNAUTHORIZED", "That signature has been used. Sign again, with the present time.")
+    return owner
+
+
+@writes.transactional
+def _is_replay(digest: str) -> bool:
+    used, _ = UsedSignature.objects.get_or_create(digest=digest, defaults={"first_used": writes.now()})
+    return writes.now() - used.first_used > SAME_MOMENT
+
+
+@writes.transactional
+def give_up(owner: Name, name: str) -> Json:
+    if name.lower() != owner.name:
+        raise Forbidden("FORBIDDEN", "That name is not yours.")
+    Name.objects.filter(pk=owner.pk).delete()
+    return {"removed": True}
+
+
+@writes.transactional
+def set_ban(caller: Caller, owner: Name, reason: str, *, banned: bool) -> None:
+    caller.require(Right.MODERATE)
+    Name.objects.filter(pk=owner.pk).update(banned_at=writes.now() if banned else None)
+    if banned:
+        owner.envelopes.all().delete()
+    audit(caller, None, "ban name" if banned else "unban name", str(owner), reason)

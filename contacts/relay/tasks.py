@@ -1,0 +1,21 @@
+"""Deleting what has expired. It stopped counting when its time was up, with or without this."""
+
+from datetime import timedelta
+
+from agentmail.contacts.relay.directory import FORGOTTEN_AFTER
+from agentmail.contacts.relay.mail import LIFETIME
+from agentmail.contacts.relay.models import Envelope, Listing, Name, UsedSignature
+from agentmail.contacts.sealed import limits
+from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel.jobs import job
+
+
+@job(every=300, needed=lambda: Name.objects.exists())
+@writes.transactional
+def expire() -> None:
+    now = writes.now()
+    Envelope.objects.filter(received_at__lte=now - LIFETIME).delete()
+    Listing.objects.filter(last_seen__lte=now - FORGOTTEN_AFTER).delete()
+    UsedSignature.objects.filter(
+        first_used__lt=now - timedelta(seconds=3 * limits.CLOCK_SKEW_SECONDS)
+    ).delete()

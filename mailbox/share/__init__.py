@@ -1,0 +1,1 @@
+"""A static copy of the record, to show to others."""

@@ -1,0 +1,160 @@
+"""A bundle's manifest, signature and zip file. No database, so anyone can verify one."""
+
+import base64
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from agentmail.mailbox.kernel.errors import Invalid, NotFound
+from agentmail.mailbox.kernel.results import Json
+
+FORMAT_VERSION = 1
+MANIFEST, SEAL = "manifest.json", "manifest.seal.json"
+
+_DIGEST_CHARS = 64
+_BROKEN = (
+    zipfile.BadZipFile,
+    zlib.error,
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    EOFError,
+    RuntimeError,
+)
+
+Folder = Path | zipfile.Path
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def signing_key(file: Path) -> Ed25519PrivateKey:
+    """From a PEM or OpenSSH file, which is made if there is none."""
+    if not file.exists():
+        pem = Ed25519PrivateKey.generate().private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as opened:
+            opened.write(pem)
+    data = file.read_bytes()
+    load = serialization.load_ssh_private_key if b"OPENSSH" in data else serialization.load_pem_private_key
+    try:
+        if isinstance(key := load(data, None), Ed25519PrivateKey):
+            return key
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        pass
+    raise Invalid(
+        "INVALID_ARGUMENT", f"{file} is no Ed25519 key without a password. Name a new file to have one made."
+    )
+
+
+def _files(folder: Folder, above: str = "") -> Iterator[tuple[str, Folder]]:
+    for entry in sorted(folder.iterdir(), key=lambda each: each.name):  # type: ignore[attr-defined]
+        yield from _files(entry, f"{above}{entry.name}/") if entry.is_dir() else [(above + entry.name, entry)]  # type: ignore[attr-defined,arg-type,list-item]
+
+
+def _seal_bytes(seal: Json) -> bytes:
+    return json.dumps(seal, sort_keys=True).encode()
+
+
+def seal(folder: Path, facts: Json, key: Ed25519PrivateKey | None) -> str | None:
+    """Gives the public key, if it is signed."""
+    hashes = {name: sha256(file.read_bytes()) for name, file in _files(folder)}
+    manifest = json.dumps({"format_version": FORMAT_VERSION, **facts, "files": hashes}, indent=1).encode()
+    signed = (
+        {"public_key": key.public_key().public_bytes_raw(), "signature": key.sign(manifest)} if key else {}
+    )
+    proof = {name: base64.b64encode(raw).decode() for name, raw in signed.items()}
+    (folder / MANIFEST).write_bytes(manifest)
+    (folder / SEAL).write_bytes(_seal_bytes({"sha256": sha256(manifest)} | proof))
+    return proof.get("public_key")
+
+
+def _zip_digest(file: Path) -> bytes:
+    return sha256(file.read_bytes()[:-_DIGEST_CHARS]).encode()
+
+
+def pack(folder: Path, target: Path) -> None:
+    """The zip's comment is a hash of all before it, which covers the bytes that no entry's hash does."""
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as zipped:
+        for name, file in _files(folder):
+            zipped.writestr(name, file.read_bytes())
+        zipped.comment = b"0" * _DIGEST_CHARS
+    digest = _zip_digest(target)
+    with target.open("r+b") as opened:
+        opened.seek(-_DIGEST_CHARS, os.SEEK_END)
+        opened.write(digest)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[dict[str, Folder]]:
+    """A bundle's files by name, from a folder or a zip."""
+    if not path.exists():
+        raise NotFound("NOT_FOUND", f"{path} not found. Name a bundle's folder or zip file.")
+    if path.is_dir():
+        yield {name: file for name, file in _files(path) if not name.startswith(".git/")}
+        return
+    with path.open("rb") as file:
+        if file.read(14) in (b"age-encryption", b"-----BEGIN AGE"):
+            raise Invalid("INVALID_ARGUMENT", f"{path} is encrypted. Run `am share decrypt` first.")
+    with zipfile.ZipFile(path) as zipped:
+        # One that someone has zipped again has no comment, and ends as any zip does.
+        if path.read_bytes()[-22:-18] != b"PK\5\6" and zipped.comment != _zip_digest(path):
+            raise ValueError("the zip file has been changed")
+        yield dict(_files(zipfile.Path(zipped)))
+
+
+def verify(path: Path, public_key: str | None = None) -> Json:
+    """A signature says who made it only if `public_key` came some other way."""
+    try:
+        with opened(path) as files:
+            raw, proof = files.pop(MANIFEST).read_bytes(), files.pop(SEAL).read_bytes()
+            problems, signer = _seal_problems(raw, proof, public_key), json.loads(proof).get("public_key")
+            listed = json.loads(raw)["files"]
+            problems += [f"{name} is missing." for name in sorted(listed.keys() - files.keys())]
+            problems += [f"{name} is not in the manifest." for name in sorted(files.keys() - listed.keys())]
+            problems += [
+                f"{name} has been changed."
+                for name in files
+                if name in listed and sha256(files[name].read_bytes()) != listed[name]
+            ]
+    except _BROKEN as error:
+        problems, signer, listed = [f"It cannot be read as a bundle: {error}."], None, {}
+    return {
+        "verdict": "fail" if problems else "pass",
+        "files": len(listed),
+        "signed_by": signer,
+        "problems": problems,
+    }
+
+
+def _seal_problems(manifest: bytes, raw: bytes, public_key: str | None) -> list[str]:
+    proof = json.loads(raw)
+    if proof["sha256"] != sha256(manifest) or _seal_bytes(proof) != raw or len(proof) not in (1, 3):
+        return ["The manifest has been changed."]
+    if public_key and proof.get("public_key") != public_key.strip():
+        return ["It is not signed by that key."]
+    if len(proof) == 1:
+        return []
+    key, signature = (base64.b64decode(proof[name]) for name in ("public_key", "signature"))
+    try:
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, manifest)
+    except InvalidSignature:
+        return ["The signature is wrong."]
+    is_as_written = [base64.b64encode(each).decode() for each in (key, signature)] == [
+        proof["public_key"],
+        proof["signature"],
+    ]
+    return [] if is_as_written else ["The signature has been changed."]
