@@ -16,11 +16,11 @@ class Policy:
     """Times are in seconds."""
 
     phi: float = 3.0
-    floor: float = 8 * 60
-    newcomer_floor: float = 12 * 60
+    floor: float = 7 * 60
+    newcomer_floor: float = 10 * 60
     building_floor: float = 45 * 60
     ceiling: float = 60 * 60
-    margin: float = 1.25
+    margin: float = 1.15
     """Over the longest silence that the agent has come back from."""
     probe_wait: float = 2 * 60
     unseen_after: float = 15 * 60

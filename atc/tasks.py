@@ -1,6 +1,7 @@
 """ATC's round, in the worker: note who has called, judge earlier decisions, make new ones."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, F, Q
 
@@ -105,7 +106,7 @@ def compact() -> None:
     Sighting.objects.filter(pk__in=old_sightings.values("pk")[:200_000]).delete()
     old = Decision.objects.filter(resolved_ts__lt=writes.now() - learning.RETENTION)
     for stratum in old.values("project_id", "program", "kind", "mode").annotate(count=Count("*")):
-        facts = dict(stratum)
+        facts: dict[str, Any] = dict(stratum)
         count = facts.pop("count")
         Rollup.objects.filter(**facts).update(compacted=F("compacted") + count)
     old.delete()

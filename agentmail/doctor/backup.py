@@ -146,12 +146,12 @@ def verify(file: Path) -> Json:
     try:
         with zipfile.ZipFile(file) as zipped:
             for name, expected in manifest["sha256"].items():
+                digest = hashlib.sha256()
                 with zipped.open(name) as entry:
-                    if (
-                        not _ENTRY.fullmatch(name)
-                        or hashlib.file_digest(entry, "sha256").hexdigest() != expected
-                    ):  # type: ignore[arg-type]
-                        raise ValueError(f"{name} does not match its checksum")
+                    for block in _blocks(entry):
+                        digest.update(block)
+                if not _ENTRY.fullmatch(name) or digest.hexdigest() != expected:
+                    raise ValueError(f"{name} does not match its checksum")
     except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, EOFError) as error:
         raise _damaged(file, error) from None
     return manifest

@@ -132,11 +132,11 @@ class MailImport:
             for copy in message.deliveries.select_related("agent")
             if copies[copy.agent].keys() & {"read_ts", "ack_ts"}
         ]
-        for copy in answered:
-            copy.ack_ts = moment(copies[copy.agent].get("ack_ts"))
-            copy.read_ts = moment(copies[copy.agent].get("read_ts")) or copy.ack_ts
-            copy.save(update_fields=["read_ts", "ack_ts"])
-            writes.emit(copy.agent.project_id, "message.read", rows=[copy], message_ids=[message.pk])
+        for receipt in answered:
+            receipt.ack_ts = moment(copies[receipt.agent].get("ack_ts"))
+            receipt.read_ts = moment(copies[receipt.agent].get("read_ts")) or receipt.ack_ts
+            receipt.save(update_fields=["read_ts", "ack_ts"])
+            writes.emit(receipt.agent.project_id, "message.read", rows=[receipt], message_ids=[message.pk])
         return message.pk
 
     def _free_time(self, sent: datetime, project_ids: set[int]) -> datetime:

@@ -262,7 +262,7 @@ class Console(App[None]):
             "]": self.query_one("#detail").scroll_page_down,
             "q": self.exit,
         }.get(event.character or ""):
-            act()  # type: ignore[operator]
+            act()
 
     def action_cycle(self, step: int) -> None:
         keys = list(VIEWS)

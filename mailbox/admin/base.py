@@ -42,7 +42,7 @@ class Deed:
 
 class _QuickPaginator(Paginator[Any]):
     @cached_property
-    def count(self) -> int:  # type: ignore[override]
+    def count(self) -> int:
         """Counting every row would make the page as slow as the table is long. Filters reach the rest."""
         rows: Any = self.object_list
         return int(rows.order_by().values("pk")[:MOST_COUNTED].count())
@@ -66,7 +66,7 @@ class ServiceAdmin(admin.ModelAdmin[Any]):
     list_max_show_all = 0
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
-    ordering: Any = ("-pk",)
+    ordering = ("-pk",)
     change_form_template = "admin/detail.html"
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:

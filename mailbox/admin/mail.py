@@ -15,7 +15,7 @@ FOUND = 500
 
 
 def _deeds(message_of: Any) -> list[Deed]:
-    def deed(action: str, label: str, applies: Any, warning: str = "") -> Deed:
+    def deed(action: Any, label: str, applies: Any, warning: str = "") -> Deed:
         return Deed(
             action,
             label,

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
@@ -60,9 +61,9 @@ def signing_key(file: Path) -> Ed25519PrivateKey:
     )
 
 
-def _files(folder: Folder, above: str = "") -> Iterator[tuple[str, Folder]]:
-    for entry in sorted(folder.iterdir(), key=lambda each: each.name):  # type: ignore[attr-defined]
-        yield from _files(entry, f"{above}{entry.name}/") if entry.is_dir() else [(above + entry.name, entry)]  # type: ignore[attr-defined,arg-type,list-item]
+def _files(folder: Any, above: str = "") -> Iterator[tuple[str, Folder]]:
+    for entry in sorted(folder.iterdir(), key=lambda each: each.name):
+        yield from _files(entry, f"{above}{entry.name}/") if entry.is_dir() else [(above + entry.name, entry)]
 
 
 def _seal_bytes(seal: Json) -> bytes:

@@ -51,7 +51,7 @@ def test_a_dead_holder_is_probed_and_then_reclaimed(team, minutes):
     team.reserve(A, "a.py", ttl_seconds=86400)
     minutes(15, A, B)
     team.reserve(B, "a.py", queue=True)
-    minutes(9, B)
+    minutes(8, B)
     assert (kinds(), held(team)) == (["probe"], [A])
     minutes(1, B)
     assert (kinds(), held(team)) == (["probe", "reclaim"], [B])
@@ -66,14 +66,14 @@ def test_an_answered_probe_a_slow_rhythm_or_a_build_keeps_the_files(team, minute
         team.reserve(name, f"{name}.py", ttl_seconds=86400)
     team.call("acquire_build_slot", agent_name=C, slot="build")
     for _ in range(3):
-        minutes(13)
+        minutes(10)
         minutes(1, A, B)
     assert held(team) == [A, B, C] and set(kinds()) == {"probe"}
 
 
 def test_nothing_is_reclaimed_on_waking(team, minutes, clock):
     team.reserve(A, "a.py", ttl_seconds=86400)
-    minutes(14)
+    minutes(12)
     assert kinds() == ["probe"]
     clock.advance(hours=1)
     minutes(12)

@@ -39,6 +39,18 @@ class GlobalOptions:
     relay: str | None
 
 
+_SAMPLES = {
+    "address": "ops@relay.example.org",
+    "domain": "relay.internal:8790",
+    "endpoint": "https://mail.example.org",
+    "id": "in-0123456789ab",
+    "level": "known",
+    "name": "shop",
+    "text": "Hello",
+    "to": "ops@relay.example.org",
+}
+
+
 @app.callback()
 def global_options(context: typer.Context, home: HomeOption = None, relay: RelayOption = None) -> None:
     context.obj = GlobalOptions(home, relay)
@@ -74,7 +86,9 @@ def json_command(action: Callable[..., Any]) -> None:
     # Typer reads a command's arguments from its signature.
     run.__signature__ = inspect.Signature(own + common)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + common}
-    app.command(action.__name__.replace("_", "-"), help=action.__doc__)(run)
+    name = action.__name__.replace("_", "-")
+    example = " ".join([name, *(_SAMPLES[each.name] for each in own if each.default is each.empty)])
+    app.command(name, help=action.__doc__, epilog=f"Example: am sealed {example}")(run)
 
 
 def _fenced(result: Any) -> str:

@@ -33,8 +33,8 @@ class ComposeForm(forms.Form):
     reply_to = forms.IntegerField(required=False, widget=forms.HiddenInput)
     idempotency_key = forms.CharField(widget=forms.HiddenInput, initial=lambda: secrets.token_hex(12))
 
-    def __init__(self, addresses: Sequence[str], *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+    def __init__(self, addresses: Sequence[str], data: Any = None, **kwargs: Any) -> None:
+        super().__init__(data, label_suffix="", **kwargs)
         self.fields["recipients"].choices = [(each, each) for each in dict.fromkeys(addresses)]  # type: ignore[attr-defined]
 
 

@@ -1,0 +1,109 @@
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+
+import pytest
+
+from agentmail.contacts.models import Link
+from agentmail.legacy import ledger
+from agentmail.legacy.importer import import_mailbox
+from agentmail.legacy.mail import MailImport
+from agentmail.mailbox.attachments import store
+from agentmail.mailbox.models import Agent, Delivery, Message
+from agentmail.reservations.models import Lease
+from tests.support.programs import shared_case
+from tests.support.team import A, B, Team
+
+pytestmark = pytest.mark.usefixtures("archive")
+
+OLD = """
+PRAGMA journal_mode=WAL;
+CREATE TABLE projects (id INTEGER PRIMARY KEY, slug, human_key, created_at, something_new);
+CREATE TABLE agents (id INTEGER PRIMARY KEY, project_id, name, program);
+CREATE TABLE messages (id INTEGER PRIMARY KEY, project_id, sender_id, thread_id, subject, body_md, importance, created_ts);
+CREATE TABLE message_recipients (message_id, agent_id, kind, read_ts);
+CREATE TABLE file_reservations (id INTEGER PRIMARY KEY, project_id, agent_id, path_pattern, exclusive, expires_ts);
+INSERT INTO projects VALUES (1, 'shop', '/shop', '2025-01-01 00:00:00', 7);
+INSERT INTO agents VALUES (1, 1, 'BlueLake', 'x'), (2, 1, 'GreenCastle', NULL);
+INSERT INTO messages VALUES (7, 1, 1, NULL, 'root', 'a' || char(0), 'Blocker', '2025-01-02 10:00:00'),
+  (8, 1, 1, '7', 'last', '', 'HIGH', '2025-01-02 11:00:00'), (9, 1, 1, '7', 'twin', '', NULL, '2025-01-02T10:00:00'),
+  (10, 1, 99, NULL, 'orphan', '', NULL, NULL);
+INSERT INTO message_recipients VALUES (7, 2, 'to', '2025-01-03 00:00:00'), (8, 2, 'cc', NULL), (9, 2, 'to', NULL);
+INSERT INTO file_reservations VALUES (1, 1, 1, 'src/**', 1, '2026-03-03'), (2, 1, 2, 'src/a.py', 1, '2026-03-03'), (3, 1, 2, '../x', 1, '2026-03-03');
+"""
+
+
+def run(database, archive=None):
+    return import_mailbox(database, archive, lambda step: None)
+
+
+@pytest.fixture
+def live_source(tmp_path):
+    """Still open, so all of it is in the WAL."""
+    (tmp_path / "old").mkdir()
+    with closing(sqlite3.connect(tmp_path / "old" / "storage.sqlite3")) as connection:
+        connection.executescript(OLD)
+        yield tmp_path / "old" / "storage.sqlite3"
+
+
+def test_a_live_and_odd_source_is_read_and_left_untouched(direct, live_source):
+    def files():
+        return {
+            file.name: (file.read_bytes(), file.stat().st_mtime_ns) for file in live_source.parent.iterdir()
+        }
+
+    before, report = files(), run(live_source)
+    assert files() == before
+    assert report["counts"]["messages"] == {"imported": 3, "skipped: its agent is missing": 1}
+    team = Team(direct, [], "/shop")
+    assert [(m["id"], m["importance"], bool(m["read_ts"])) for m in team.inbox(after_cursor=0)] == [
+        (7, "normal", True),
+        (9, "normal", False),
+        (8, "high", False),
+    ]
+    assert [lease["agent"] for lease in team.call("list_file_reservations")] == [A]
+    assert team.send()["id"] > 10
+
+
+def test_an_import_into_a_mailbox_in_use_can_be_interrupted_and_repeated(direct, live_source, monkeypatch):
+    team = Team(direct, key="/shop")
+    newer, bring = team.send(subject="newer"), MailImport._bring
+    monkeypatch.setattr(ledger, "BATCH", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            MailImport,
+            "_bring",
+            lambda self, row: bring(self, row) / (row["id"] - 8) and Message.objects.latest("pk").pk,
+        )
+        with pytest.raises(ZeroDivisionError):
+            run(live_source)
+    assert run(live_source)["counts"]["messages"]["imported"] == 1
+    assert "imported" not in run(live_source)["counts"]["messages"]
+    root = Message.objects.get(subject="root")
+    assert [m["subject"] for m in team.call("read_thread", thread_id=root.pk)] == ["root", "twin", "last"]
+    seen, since = [], "0"
+    while page := team.inbox(B, since_ts=since, limit=1):
+        seen, since = [*seen, page[0]["subject"]], page[0]["created_ts"]
+    assert seen == ["root", "twin", "last", newer["subject"]]
+
+
+def test_a_real_mailbox(direct, tmp_path):
+    database = shutil.copy(shared_case("legacy/storage.sqlite3"), tmp_path / "storage.sqlite3")
+    with tarfile.open(shared_case("legacy/archive.tar.gz")) as packed:
+        packed.extractall(tmp_path / "old", filter="data")
+    report = run(tmp_path / "storage.sqlite3", tmp_path / "old" / "archive")
+    assert not [problem for problem in report["problems"] if "overlapped" not in problem]
+    assert [model.objects.count() for model in (Agent, Message, Delivery, Link)] == [8, 40, 50, 15]
+    assert (Lease.objects.filter(kind="path").count(), Delivery.objects.exclude(ack_ts=None).count()) == (
+        5,
+        4,
+    )
+    with closing(sqlite3.connect(database)) as old:
+        assert (
+            list(Message.objects.order_by("pk").values_list("pk", "subject", "body_md"))
+            == old.execute("SELECT id, subject, body_md FROM messages ORDER BY id").fetchall()
+        )
+    attached = [entry for message in Message.objects.all() for entry in message.attachments]
+    assert attached and all(store.read(entry)[8:12] == b"WEBP" for entry in attached)
+    assert direct.call("search_messages", project_key="home-dev-shop-backend", query="购物车")

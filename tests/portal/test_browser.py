@@ -1,0 +1,238 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support.browser import chromium, watched_page
+from tests.support.doors import Rest
+from tests.support.server import Server, eventually
+from tests.support.team import A, B, C, Team
+
+NASTY = '"><img src=x onerror=alert(1)><script>alert(2)</script> needle'
+PASSWORD = "a long phrase for a test"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("portal") / "home") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, server):
+    with watched_page(browser, server.url) as opened:
+        opened.goto(server.url + server.overseer.call("make_login_link")["path"])
+        yield opened
+
+
+@pytest.fixture
+def team(server):
+    return Team(server.rest)
+
+
+def test_a_login_link_works_once(browser, server):
+    link = server.am("open", "--print").stdout.strip()
+    for words in ("Needs you", "That link has been used"):
+        with watched_page(browser, server.url) as page:
+            page.goto(link)
+            expect(page.locator("main")).to_contain_text(words)
+    assert server.rest.request("POST", "/api/v1/tools/make_login_link").status == 403
+
+
+def test_composing_reaches_an_agent_once_and_a_failure_keeps_the_draft(page, server, team):
+    team.call("set_contact_policy", agent_name=B, policy="block_all")
+    page.goto(f"{server.url}/mail/{team.slug}/overseer/compose")
+    page.fill("#id_subject", "Stop")
+    page.fill("#id_body_md", "**Now**, please")
+    expect(page.locator("#preview strong")).to_have_text("Now")
+    page.get_by_role("button", name="Send as").click()
+    expect(page.locator(".errorlist")).to_contain_text("at least one")
+    expect(page.locator("#id_body_md")).to_have_value("**Now**, please")
+    page.get_by_label(B).check()
+    for _ in range(2):
+        page.evaluate(
+            "fetch(location, {method: 'POST', body: new FormData(document.querySelector('.compose'))})"
+        )
+    page.get_by_role("button", name="Send as").dblclick()
+    expect(page.locator("article")).to_contain_text("HumanOverseer (owner)")
+    (mail,) = team.inbox(include_bodies=True)
+    assert (mail["from"], mail["importance"]) == ("HumanOverseer", "high") and "Pause" in mail["body_md"]
+
+
+def test_a_live_update_leaves_the_typing_and_the_scroll_alone(page, server, team):
+    first = team.send(thread_id="T", body_md="line\n\n" * 60)
+    page.goto(f"{server.url}/mail/{team.slug}/thread/T")
+    page.fill("#id_body_md", "half a sente")
+    before = page.locator("#id_body_md").bounding_box()["y"]
+    team.reply(first, body_md="news")
+    expect(page.locator("article").last).to_contain_text("news")
+    page.keyboard.type("nce")
+    expect(page.locator("#id_body_md")).to_have_value("half a sentence")
+    assert abs(page.locator("#id_body_md").bounding_box()["y"] - before) < 2
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("article")).to_have_count(3)
+    expect(page.locator("#id_body_md")).to_have_value("")
+    assert team.inbox(A)[0]["thread_id"] == "T"
+
+
+def test_a_page_catches_up_after_a_break(page, server, team):
+    sockets = []
+    page.route_web_socket("**/mail/ws", lambda route: sockets.append((route, route.connect_to_server())))
+    page.goto(f"{server.url}/mail/?for=you")
+    expect(page.locator("#connection")).to_have_attribute("title", "Live")
+    sockets[0][0].close()
+    team.send(to=["HumanOverseer"], subject="while away")
+    expect(page.locator(".mail.unread")).to_contain_text("while away")
+    expect(page.locator("#unread")).to_have_text("1")
+    page.locator(".mail.unread").click()
+    expect(page.locator("#unread")).to_be_hidden()
+
+
+def test_moderating_from_the_dashboard_and_the_admin(page, server, team):
+    server.overseer.call("set_moderation_rules", project_key=team.slug, hold_from=[A])
+    sent = team.send(subject="for review")
+    page.locator("#held").get_by_role("button", name="Release").click()
+    eventually(team.inbox)
+    page.goto(f"{server.url}/admin/mailbox/message/?q=%23{sent['id']}")
+    page.locator("#action-toggle").check()
+    page.select_option("select[name=action]", "redact")
+    page.get_by_role("button", name="Go").click()
+    assert "redacted" not in team.inbox()[-1]
+    page.fill("#id_reason", "it named a customer")
+    page.get_by_role("button", name="Redact").click()
+    expect(page.locator(".flash")).to_contain_text("Redact: done")
+    assert team.inbox()[-1]["redacted"]
+    page.goto(f"{server.url}/admin/mailbox/auditentry/")
+    expect(page.locator("#result_list")).to_contain_text("it named a customer")
+    page.goto(f"{server.url}/admin/mailbox/apikey/do/issue/")
+    page.fill("#id_name", "ci")
+    page.get_by_role("button", name="Issue a key").click()
+    assert Rest(server.url, page.locator("main input[readonly]").input_value()).call("health_check")
+
+
+def test_a_viewer_is_refused_and_guessing_is_throttled(page, browser, server, team):
+    page.goto(f"{server.url}/admin/auth/user/add/")
+    for field, text in (("username", "guest"), ("password1", PASSWORD), ("password2", PASSWORD)):
+        page.fill(f"#id_{field}", text)
+    page.select_option("#id_groups", label="viewer")
+    page.get_by_role("button", name="Save", exact=True).click()
+    with watched_page(browser, server.url) as other:
+
+        def log_in(name, password):
+            other.goto(f"{server.url}/mail/")
+            other.fill("#id_username", name)
+            other.fill("#id_password", password)
+            other.get_by_role("button", name="Log in").click()
+
+        for _ in range(6):
+            log_in("owner", "guess")
+        expect(other.locator(".errorlist")).to_contain_text("Too many tries")
+        log_in("guest", PASSWORD)
+        expect(other.locator("h1")).to_have_text("All mail")
+        for path in (
+            f"/mail/{team.slug}/overseer/compose",
+            f"/admin/mailbox/project/do/delete/?ids={team.id}",
+            "/admin/auth/user/",
+        ):
+            assert other.goto(server.url + path).status == 403
+
+
+def test_the_socket_needs_a_login_and_our_origin(page, server):
+    cookie = "; ".join(f"{each['name']}={each['value']}" for each in page.context.cookies())
+    upgrade = {
+        "Upgrade": "websocket",
+        "Connection": "Upgrade",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
+    }
+    tries = [
+        {"Cookie": cookie, "Origin": server.url},
+        {"Origin": server.url},
+        {"Cookie": cookie, "Origin": "http://foreign.example"},
+    ]
+    assert [
+        Rest(server.url, None).request("GET", "/mail/ws", headers=upgrade | more).status for more in tries
+    ] == [101, 403, 403]
+    assert server.rest.checked("GET", "/mail/ws-state")["projects"] is not None
+    assert Rest(server.url, None).request("GET", "/mail/ws-state").status == 401
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_page_is_inert_guarded_and_accessible(page, server, scheme):
+    team = Team(server.rest, key=f"/projects/{scheme}<b>{NASTY.replace('/', '')}")
+    team.call("register_agent", name=C, program=NASTY, model=NASTY, task_description=NASTY)
+    body = (
+        f"{NASTY} [a](javascript:alert(3)) ![b](http://remote.example/b.png) <a "
+        "href='javascript:alert(4)'>c</a>\n\n| a |\n|--:|\n| 1 |\n\n- [x] "
+        "done\n\n```python\nprint('<b>')\n```"
+    )
+    sent = team.send(
+        subject=NASTY,
+        body_md=body,
+        importance="urgent",
+        ack_required=True,
+        attachments=[{"name": "<b>.html", "data_base64": "PGI+"}],
+    )
+    team.reserve(A, "src/<img src=x onerror=alert(5)>/**", reason=NASTY)
+    team.reserve(B, "src/**", queue=True, reason=NASTY)
+    team.call("request_contact", from_agent=A, to_agent=C, reason=NASTY)
+    team.call("post_decision", agent_name=A, decision=NASTY)
+    commit = eventually(
+        lambda: server.rest.checked("GET", f"/api/v1/projects/{team.slug}/commits")["result"]
+    )[0]["hexsha"]
+    own = [
+        "",
+        "messages",
+        f"inbox/{B}",
+        f"outbox/{A}",
+        f"message/{sent['id']}",
+        "search?q=needle",
+        "file_reservations?path=src/**",
+    ]
+    own += ["attachments", "contacts", "timeline", "board", "atc", "overseer/compose"]
+    shared = [
+        "",
+        "projects",
+        "health",
+        "archive/",
+        "archive/guide",
+        f"archive/commit/{commit}",
+        f"archive/browser?project={team.slug}&path=project.json",
+    ]
+    admin = [
+        "",
+        "records/",
+        "mailbox/message/",
+        f"mailbox/message/{sent['id']}/change/",
+        "reservations/lease/",
+        f"mailbox/project/do/rules/?ids={team.id}",
+    ]
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": 1280 if scheme == "light" else 390, "height": 800})
+    for path in [
+        *(f"/mail/{team.slug}/{end}" for end in own),
+        *(f"/mail/{end}" for end in shared),
+        *(f"/admin/{end}" for end in admin),
+    ]:
+        reply = page.goto(server.url + path)
+        assert (reply.status, reply.headers["content-security-policy"][:18]) == (200, "default-src 'self'"), (
+            path
+        )
+        assert (
+            page.locator("main script:not([src]), img[src=x], a[href^='javascript:'], img[src^=http]").count()
+            == 0
+        ), path
+        assert page.locator("form[method=post]:not(:has([name=csrfmiddlewaretoken]))").count() == 0, path
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+        found = (
+            Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+        )
+        assert [
+            (v["id"], v["nodes"][0]["html"][:150]) for v in found if v["impact"] in ("serious", "critical")
+        ] == [], path

@@ -1,0 +1,152 @@
+import pytest
+from django.contrib import admin
+from django.contrib.auth.models import Group, User
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+
+from agentmail.mailbox.archive.tasks import archive_pending
+from agentmail.mailbox.kernel.access import SYSTEM
+from agentmail.mailbox.models import Message
+from agentmail.mailbox.people import make_groups
+from tests.support.doors import Direct
+from tests.support.team import A, B, C
+
+QUERIES = {
+    "/admin/": 0,
+    "/mail/": 0,
+    "/mail/?for=you": 0,
+    "/mail/projects": 0,
+    "/mail/archive/": 0,
+    "/mail/search?q=hello": 0,
+    "/mail/{}": 0,
+    "/mail/{}/messages": 0,
+    "/mail/{}/inbox/GreenCastle": 0,
+    "/mail/{}/outbox/BlueLake": 0,
+    "/mail/{}/thread/T": 0,
+    "/mail/{}/file_reservations": 0,
+    "/mail/{}/attachments": 0,
+    "/mail/{}/contacts": 0,
+    "/mail/{}/timeline": 0,
+    "/mail/{}/board": 0,
+    "/mail/{}/atc": 0,
+}
+
+
+def logged_in(group):
+    make_groups()
+    user, client = User.objects.create_user(group), Client()
+    user.groups.add(Group.objects.get(name=group))
+    client.force_login(user)
+    return client
+
+
+def add_work(team, count):
+    for _ in range(count):
+        name = team.register()["name"]
+        team.send(
+            to=[B, "HumanOverseer"],
+            cc=[name],
+            thread_id="T",
+            attachments=[{"name": "a", "data_base64": "AAAA"}],
+        )
+        team.reserve(name, f"src/{name}.py")
+        team.call("request_contact", from_agent=name, to_agent=C)
+        team.call("post_decision", agent_name=name, decision=name)
+    archive_pending()
+
+
+def query_counts(client, paths):
+    counts = {}
+    for path, url in paths.items():
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(url).status_code == 200, url
+        counts[path] = len(queries)
+    return counts
+
+
+def test_lists_are_paged_and_their_queries_pinned(team, archive):
+    client = logged_in("moderator")
+    lists = {
+        url: url
+        for model in admin.site._registry
+        if model is not User
+        for url in [f"/admin/{model._meta.app_label}/{model._meta.model_name}/"]
+    }
+    pages = {path: path.format(team.slug) for path in QUERIES}
+    add_work(team, 2)
+    few = query_counts(client, pages | lists)
+    add_work(team, 55)
+    assert query_counts(client, pages | lists) == few
+    assert {path: few[path] for path in QUERIES} == QUERIES
+    for path in (
+        "/mail/",
+        "/mail/{}/messages",
+        "/mail/{}/inbox/GreenCastle",
+        "/mail/{}/timeline",
+        "/mail/{}/attachments",
+        "/mail/{}/file_reservations",
+    ):
+        first = client.get(pages[path]).context
+        second = client.get(pages[path], {"cursor": first["next_cursor"]}).context
+        assert len(first["items"]) == 50 and second["items"] and second["items"][0] not in first["items"]
+
+
+def test_every_detail_page_opens_and_none_takes_an_edit(team, archive):
+    add_work(team, 1)
+    client = logged_in("moderator")
+    for model in admin.site._registry.keys() - {User}:
+        base = f"/admin/{model._meta.app_label}/{model._meta.model_name}"
+        assert (
+            client.get(f"{base}/?q=hello").status_code == 200
+            and client.get(f"{base}/add/").status_code == 403
+        )
+        if row := model.objects.first():
+            assert client.get(f"{base}/{row.pk}/change/").status_code == 200
+            assert {
+                client.post(f"{base}/{row.pk}/{deed}/", {"post": "yes"}).status_code
+                for deed in ("change", "delete")
+            } == {403}
+
+
+@pytest.mark.parametrize("group", ["viewer", "overseer"])
+def test_only_a_moderator_sees_or_releases_held_mail(team, archive, group):
+    sent, client = team.send(subject="needle"), logged_in(group)
+    archive_pending()
+    Direct(SYSTEM).call("moderate_message", message_id=sent["id"], action="hold")
+    archive_pending()
+    sha = Message.objects.first().project.commits.earliest("pk").sha
+    paths = [
+        "/admin/",
+        "/admin/mailbox/message/",
+        "/admin/mailbox/flag/",
+        "/admin/mailbox/delivery/",
+        f"/admin/mailbox/message/{sent['id']}/change/",
+    ]
+    for path in [
+        *paths,
+        "/mail/",
+        f"/mail/{team.slug}/outbox/{A}",
+        f"/mail/{team.slug}/timeline",
+        f"/mail/archive/commit/{sha}",
+    ]:
+        assert b"needle" not in client.get(path, follow=True).content, path
+    assert client.get(f"/mail/archive/browser?commit={sha}").status_code == 403
+    assert client.post("/admin/mailbox/message/do/release/", {"ids": sent["id"]}).status_code == 403
+
+
+def test_the_classic_json_routes(team):
+    client = logged_in("overseer")
+    message = {"recipients": [B], "subject": "s", "body_md": "b"}
+    assert client.post(f"/mail/{team.slug}/overseer/send", message, "application/json").json()["success"]
+    assert client.get("/mail/api/unified-inbox").json()["messages"][0]["from"] == "HumanOverseer"
+    assert client.get(f"/mail/api/projects/{team.slug}/agents").json() == {"agents": [A, B, C]}
+    assert (
+        client.post(f"/mail/{team.slug}/inbox/{B}/mark-all-read", {}, "application/json").json()[
+            "marked_count"
+        ]
+        == 1
+    )
+    client.handler.enforce_csrf_checks = True
+    for path in ("overseer/send", "overseer/compose"):
+        assert client.post(f"/mail/{team.slug}/{path}", message, "application/json").status_code == 403
