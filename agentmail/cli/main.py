@@ -39,7 +39,10 @@ def build(names: list[str]) -> typer.Typer:
             app.registered_commands[0].name = name
             root.registered_commands += app.registered_commands
         else:
-            root.add_typer(app, name=name, no_args_is_help=True)
+            runs_alone = bool(
+                app.registered_callback and app.registered_callback.invoke_without_command is True
+            )
+            root.add_typer(app, name=name, no_args_is_help=not runs_alone)
     return root
 
 

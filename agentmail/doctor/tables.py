@@ -107,7 +107,7 @@ def _insert(model: type[models.Model] | None, columns: list[str], rows: list[lis
     with connection.cursor() as cursor:
         if model is None:
             for row in rows:
-                engine().insert(cursor, Entry(*row))
+                engine().insert(Entry(*row))
             return
         kinds = {field.column: field.get_internal_type() for field in model._meta.concrete_fields}
         readers: dict[str, Any] = {

@@ -262,6 +262,7 @@ class Console(App[None]):
             "]": self.query_one("#detail").scroll_page_down,
             "q": self.exit,
         }.get(event.character or ""):
+            event.prevent_default()  # or the dialog that this opens would get the same key
             act()
 
     def action_cycle(self, step: int) -> None:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from django.db import connection
-
 from agentmail.mailbox.archive import mail_files
 from agentmail.mailbox.archive.drain import drain_locked, index_commits
 from agentmail.mailbox.archive.repository import BRANCH, Repository
@@ -27,8 +25,7 @@ def scrub_all(*, dry_run: bool) -> list[Json]:
     reports = [scrub(project, dry_run=dry_run) for project in Project.objects.order_by("pk")]
     if not dry_run:
         drop_unused_files(unused_seconds=60)
-        with connection.cursor() as cursor:
-            engine().compact(cursor)
+        engine().compact()
         if sql.is_sqlite():
             sql.rows("PRAGMA wal_checkpoint(TRUNCATE)")
     return [report for report in reports if report["message_ids"]]

@@ -1,10 +1,11 @@
 """Portable SQL for the hot calls, where the ORM would cost more than the rest of the call."""
 
 import json
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from django.db import connections, models
@@ -18,24 +19,47 @@ def is_sqlite() -> bool:
     return connections["default"].vendor == "sqlite"
 
 
-def _adapt(values: Sequence[Any]) -> Sequence[Any]:
-    if not is_sqlite():
-        return values
+_here = threading.local()
+
+
+@lru_cache(512)
+def _with_question_marks(statement: str) -> str:
+    return statement.replace("%s", "?")
+
+
+def _adapt(values: Sequence[Any]) -> list[Any]:
     return [str(v.astimezone(UTC).replace(tzinfo=None)) if isinstance(v, datetime) else v for v in values]
+
+
+def _execute(statement: str, *batches: Sequence[Any]) -> tuple[list[Row], Any]:
+    """The rows, and the cursor for its counts.
+
+    On SQLite, Django's cursor would cost more than the statement.
+    """
+    wrapper = getattr(_here, "wrapper", None) or connections["default"]
+    batches = tuple(map(_adapt, batches)) if is_sqlite() else batches
+    if is_sqlite() and wrapper.connection and not (wrapper.force_debug_cursor or wrapper.needs_rollback):
+        cursor, statement = wrapper.connection.cursor(), _with_question_marks(statement)
+    else:
+        cursor = wrapper.cursor()
+    with wrapper.wrap_database_errors:
+        cursor.execute(statement, *batches) if len(batches) == 1 else cursor.executemany(statement, batches)
+        return cursor.fetchall() if cursor.description else [], cursor
+
+
+def keep_connection() -> None:
+    """For a thread that lives long: looking its connection up each time is slow too."""
+    _here.wrapper = connections["default"]
 
 
 def rows(statement: str, *values: Any) -> list[Row]:
     """Times come back naive from SQLite: pass them through `aware` or `clock.stamp`."""
-    with connections["default"].cursor() as cursor:
-        cursor.execute(statement, _adapt(values))
-        return list(cursor.fetchall())
+    return _execute(statement, values)[0]
 
 
 def run(statement: str, *values: Any) -> int:
     """The number of rows changed."""
-    with connections["default"].cursor() as cursor:
-        cursor.execute(statement, _adapt(values))
-        return int(cursor.rowcount)
+    return int(_execute(statement, values)[1].rowcount)
 
 
 def marks(values: Sequence[Any]) -> str:
@@ -85,15 +109,19 @@ def _insertion(model: type[models.Model], with_id: bool = False) -> tuple[str, l
 
 def _values(instance: models.Model, fields: list[tuple[str, bool]]) -> Sequence[Any]:
     state = instance.__dict__
-    return _adapt([json.dumps(state[name]) if is_json else state[name] for name, is_json in fields])
+    return [
+        json.dumps(state[name]) if is_json and state[name] is not None else state[name]
+        for name, is_json in fields
+    ]
 
 
 def insert(instance: M) -> M:
     """Like `save()` of a new row."""
     statement, fields = _insertion(type(instance))
-    with connections["default"].cursor() as cursor:
-        cursor.execute(statement if is_sqlite() else statement + " RETURNING id", _values(instance, fields))
-        instance.pk = cursor.lastrowid if is_sqlite() else cursor.fetchone()[0]
+    returned, cursor = _execute(
+        statement if is_sqlite() else statement + " RETURNING id", _values(instance, fields)
+    )
+    instance.pk = cursor.lastrowid if is_sqlite() else returned[0][0]
     instance._state.adding, instance._state.db = False, "default"
     return instance
 
@@ -113,8 +141,7 @@ def insert_all(new: Sequence[models.Model]) -> None:
     """Like `bulk_create`, for rows whose ids are not needed."""
     if new:
         statement, fields = _insertion(type(new[0]))
-        with connections["default"].cursor() as cursor:
-            cursor.executemany(statement, [_values(instance, fields) for instance in new])
+        _execute(statement, *(_values(instance, fields) for instance in new))
 
 
 @contextmanager

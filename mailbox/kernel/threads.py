@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from django.db import DatabaseError, Error, IntegrityError, InterfaceError, ProgrammingError, connection
 
+from agentmail.mailbox.kernel import sql
 from agentmail.mailbox.kernel.errors import Unavailable
 
 T = TypeVar("T")
@@ -30,12 +31,15 @@ _pools: dict[Lane, ThreadPoolExecutor] = {}
 _here = threading.local()
 
 
+def _begin(lane: Lane) -> None:
+    _here.lane = lane
+    sql.keep_connection()
+
+
 def start() -> None:
     sizes = {Lane.WRITE: 1 if connection.vendor == "sqlite" else 6, Lane.READ: 2, Lane.SLOW: 6}
     for lane, size in sizes.items():
-        _pools[lane] = ThreadPoolExecutor(
-            size, lane.value, initializer=setattr, initargs=(_here, "lane", lane)
-        )
+        _pools[lane] = ThreadPoolExecutor(size, lane.value, initializer=_begin, initargs=(lane,))
 
 
 def stop() -> None:

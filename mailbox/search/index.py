@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from django.db import connection
-
 from agentmail.mailbox import extensions
 from agentmail.mailbox.kernel import sql
 from agentmail.mailbox.models import Message, Passage, Project
@@ -22,8 +20,7 @@ def add(message: Message) -> None:
         map(tokens.indexed, filter(None, [message.thread_id, message.topic, *names]))
     )
     entry = Entry(message.pk, tokens.indexed(message.subject), tokens.indexed(message.body_md), labels)
-    with connection.cursor() as cursor:
-        engine().insert(cursor, entry)
+    engine().insert(entry)
 
 
 def remove(message_ids: Sequence[int]) -> None:

@@ -47,6 +47,9 @@ class Scrubber:
     def __call__(self, text: str) -> str:
         if self.preset == "none":
             return text
+        unescaped = re.sub(r"\\(?=[_.-])", "", text)  # as Markdown would show it
+        if len(list(find_secrets(unescaped))) > len(list(find_secrets(text))):
+            text = unescaped
         spans = [(*found.span(), kind) for kind, found in find_secrets(text)]
         spans += [
             (*found.span(found.lastindex or 0), "assigned secret")

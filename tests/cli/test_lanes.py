@@ -31,7 +31,8 @@ def test_a_slot_is_held_while_a_command_runs(server, tmp_path):
 def test_a_lane_keeps_its_record_and_needs_its_marker(server, tmp_path):
     root = make_checkout(tmp_path / "repo")
     (root / ".agentmail.toml").write_text(
-        '[lanes.good]\ncommand = "echo built remotely"\nmarker = "remotely"\n[lanes.local]\ncommand = "echo built"\nmarker = "remotely"\n'
+        '[lanes.good]\ncommand = "echo built remotely"\nmarker = "remotely"\n[lanes.local]\n'
+        'command = "echo built"\nmarker = "remotely"\n'
     )
     assert [server.am("verify", lane, cwd=root).returncode for lane in ("good", "local")] == [0, 1]
     records = [

@@ -21,7 +21,8 @@ def scene(server, tmp_path_factory):
     (root / ".agentmail.toml").write_text('[lanes.test]\ncommand = "true"\n')
     (root / ".beads").mkdir()
     (root / ".beads" / "issues.jsonl").write_text(
-        '{"_schema": 1}\n{"id": "bd-1", "status": "in_progress", "assignee": "Gone"}\n{"id": "bd-2", "status": "open"}\n'
+        '{"_schema": 1}\n{"id": "bd-1", "status": "in_progress", "assignee": "Gone"}\n'
+        '{"id": "bd-2", "status": "open"}\n'
     )
     team.register("Gone")
     team.call("retire_agent", agent_name="Gone")

@@ -1,5 +1,6 @@
 """After any sequence of operations, what Git gives back equals what the database had."""
 
+import json
 import shutil
 from contextlib import suppress
 
@@ -19,27 +20,16 @@ from tests.support.team import A, B, C, Team
 
 moderator = Direct(SYSTEM)
 # Beside tokens: what is only a counter, an index's own id, or written behind with no event.
-COMPARED = {
+IGNORED = {
     "mailbox.Project": {"last_message_at", "wake_at"},
     "mailbox.Agent": {"token_hash", "last_active_ts"},
-    **dict.fromkeys(
-        ["mailbox.Posting", "mailbox.Event", "mailbox.Attachment", "mailbox.ArchiveCommit"], {"id"}
-    ),
-    **dict.fromkeys(
-        [
-            "mailbox.Message",
-            "mailbox.Delivery",
-            "mailbox.Flag",
-            "mailbox.Window",
-            "mailbox.ProjectPath",
-            "mailbox.AuditEntry",
-        ],
-        set(),
-    ),
-    **dict.fromkeys(
-        ["reservations.Lease", "contacts.Link", "contacts.Product", "contacts.Membership"], set()
-    ),
+    **{f"mailbox.{name}": {"id"} for name in ("Posting", "Event", "Attachment", "ArchiveCommit")},
 }
+COMPARED = [
+    *IGNORED,
+    *(f"mailbox.{name}" for name in ("Message", "Delivery", "Flag", "Window", "ProjectPath", "AuditEntry")),
+    *("reservations.Lease", "contacts.Link", "contacts.Product", "contacts.Membership"),
+]
 
 
 def state():
@@ -51,16 +41,15 @@ def state():
             )
         )
     }
-    for label, ignored in COMPARED.items():
+    for label in COMPARED:
         rows = apps.get_model(label).objects.values()
         rows = [
             row
             for row in rows
             if row.get("message_id", label == "mailbox.Message" and row["id"]) not in kept_back
         ]
-        found[label] = sorted(
-            repr(sorted((key, value) for key, value in row.items() if key not in ignored)) for row in rows
-        )
+        kept = [{key: row[key] for key in row.keys() - IGNORED.get(label, set())} for row in rows]
+        found[label] = sorted(json.dumps(row, sort_keys=True, default=str) for row in kept)
     return found
 
 

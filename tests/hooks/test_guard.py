@@ -76,7 +76,8 @@ def test_an_existing_hook_keeps_running_and_comes_back(server, team, root, try_g
     if layout == "husky":
         (folder / "_").mkdir()
         (folder / "_" / "h").write_text(
-            's="$(dirname "$(dirname "$0")")/$(basename "$0")"\n[ -f "$s" ] || exit 0\nsh -e "$s" "$@"\nexit $?\n'
+            's="$(dirname "$(dirname "$0")")/$(basename "$0")"\n[ -f "$s" ] || exit 0\n'
+            'sh -e "$s" "$@"\nexit $?\n'
         )
         (folder / "_" / "pre-commit").write_text('#!/usr/bin/env sh\n. "$(dirname "$0")/h"\n')
         (folder / "_" / "pre-commit").chmod(0o755)

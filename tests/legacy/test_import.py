@@ -21,16 +21,21 @@ OLD = """
 PRAGMA journal_mode=WAL;
 CREATE TABLE projects (id INTEGER PRIMARY KEY, slug, human_key, created_at, something_new);
 CREATE TABLE agents (id INTEGER PRIMARY KEY, project_id, name, program);
-CREATE TABLE messages (id INTEGER PRIMARY KEY, project_id, sender_id, thread_id, subject, body_md, importance, created_ts);
+CREATE TABLE messages (id INTEGER PRIMARY KEY, project_id, sender_id, thread_id, subject, body_md,
+  importance, created_ts);
 CREATE TABLE message_recipients (message_id, agent_id, kind, read_ts);
-CREATE TABLE file_reservations (id INTEGER PRIMARY KEY, project_id, agent_id, path_pattern, exclusive, expires_ts);
+CREATE TABLE file_reservations (id INTEGER PRIMARY KEY, project_id, agent_id, path_pattern,
+  exclusive, expires_ts);
 INSERT INTO projects VALUES (1, 'shop', '/shop', '2025-01-01 00:00:00', 7);
 INSERT INTO agents VALUES (1, 1, 'BlueLake', 'x'), (2, 1, 'GreenCastle', NULL);
 INSERT INTO messages VALUES (7, 1, 1, NULL, 'root', 'a' || char(0), 'Blocker', '2025-01-02 10:00:00'),
-  (8, 1, 1, '7', 'last', '', 'HIGH', '2025-01-02 11:00:00'), (9, 1, 1, '7', 'twin', '', NULL, '2025-01-02T10:00:00'),
+  (8, 1, 1, '7', 'last', '', 'HIGH', '2025-01-02 11:00:00'),
+  (9, 1, 1, '7', 'twin', '', NULL, '2025-01-02T10:00:00'),
   (10, 1, 99, NULL, 'orphan', '', NULL, NULL);
-INSERT INTO message_recipients VALUES (7, 2, 'to', '2025-01-03 00:00:00'), (8, 2, 'cc', NULL), (9, 2, 'to', NULL);
-INSERT INTO file_reservations VALUES (1, 1, 1, 'src/**', 1, '2026-03-03'), (2, 1, 2, 'src/a.py', 1, '2026-03-03'), (3, 1, 2, '../x', 1, '2026-03-03');
+INSERT INTO message_recipients VALUES (7, 2, 'to', '2025-01-03 00:00:00'), (8, 2, 'cc', NULL),
+  (9, 2, 'to', NULL);
+INSERT INTO file_reservations VALUES (1, 1, 1, 'src/**', 1, '2026-03-03'),
+  (2, 1, 2, 'src/a.py', 1, '2026-03-03'), (3, 1, 2, '../x', 1, '2026-03-03');
 """
 
 

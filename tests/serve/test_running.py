@@ -5,20 +5,13 @@ import psutil
 import pytest
 
 from tests.support.programs import git, script
-from tests.support.server import Server, eventually
+from tests.support.server import Server, eventually, is_gone
 from tests.support.team import A, B, Team
 
 
 def commits_with(server, team, text):
     folder = server.home / "archive" / "projects" / team.slug
     return folder.exists() and any(text in file.read_text() for file in folder.glob("messages/**/*.md"))
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def whole_cluster(server):

@@ -1,6 +1,7 @@
 """An agent's whole start-up triage, in under 2 KB."""
 
 import json
+import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def _lane(desk: Desk, leases: list[Json]) -> Json:
     lane = next((name for name in lanes if f"verify-{name}" not in taken), next(iter(lanes)))
     holder = taken.get(f"verify-{lane}")
     reason = f"{holder} is running it; yours would wait." if holder else "Run it before you hand work over."
-    return _advice("verification_lane", reason, desk.command("verify", lane))
+    return _advice("verification_lane", reason, shlex.join(["am", "verify", lane]))
 
 
 def _mine(desk: Desk, leases: list[Json], advice: list[Json]) -> Json:

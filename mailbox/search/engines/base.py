@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from django.db.backends.utils import CursorWrapper
-
 from agentmail.mailbox.search.query import Node
 
 TABLE = "search_index"
@@ -38,7 +36,7 @@ class Engine(ABC):
     create: Sequence[str]
 
     @abstractmethod
-    def insert(self, cursor: CursorWrapper, entry: Entry) -> None: ...
+    def insert(self, entry: Entry) -> None: ...
 
     @abstractmethod
     def match(self, node: Node) -> Sql:
@@ -48,5 +46,5 @@ class Engine(ABC):
     def cost(self, node: Node) -> Sql:
         """A number for each row that `match(node)` finds: the lower, the more relevant."""
 
-    def compact(self, cursor: CursorWrapper) -> None:  # noqa: B027
+    def compact(self) -> None:  # noqa: B027
         """Drop what deleted entries left behind, if the database does not do that itself."""

@@ -4,8 +4,7 @@ A tsvector forgets positions past 16,383 and cannot pass 1 MB, so it only narrow
 ranks. Whether a phrase is there is decided on the stored terms, whatever the size of the message.
 """
 
-from django.db.backends.utils import CursorWrapper
-
+from agentmail.mailbox.kernel import sql
 from agentmail.mailbox.search.engines.base import TABLE, Engine, Entry, Sql, joined
 from agentmail.mailbox.search.query import And, Node, Not, Or, Phrase, wanted_phrases
 
@@ -44,8 +43,8 @@ class TsVector(Engine):
         f"CREATE INDEX {TABLE}_vector ON {TABLE} USING gin (vector) WITH (gin_pending_list_limit = 512)",
     )
 
-    def insert(self, cursor: CursorWrapper, entry: Entry) -> None:
-        cursor.execute(f"INSERT INTO {TABLE} VALUES (%s, %s, %s, %s, %s::tsvector)", [*entry, _vector(entry)])
+    def insert(self, entry: Entry) -> None:
+        sql.run(f"INSERT INTO {TABLE} VALUES (%s, %s, %s, %s, %s::tsvector)", *entry, _vector(entry))
 
     def match(self, node: Node) -> Sql:
         match node:

@@ -1,7 +1,6 @@
 """The index as an FTS5 table."""
 
-from django.db.backends.utils import CursorWrapper
-
+from agentmail.mailbox.kernel import sql
 from agentmail.mailbox.search.engines.base import TABLE, Engine, Entry, Sql
 from agentmail.mailbox.search.query import And, Node, Not, Or, Phrase
 
@@ -31,8 +30,8 @@ class Fts5(Engine):
         f"INSERT INTO {TABLE}({TABLE}, rank) VALUES ('automerge', 8)",
     )
 
-    def insert(self, cursor: CursorWrapper, entry: Entry) -> None:
-        cursor.execute(f"INSERT INTO {TABLE}(rowid, subject, body, labels) VALUES (%s, %s, %s, %s)", entry)
+    def insert(self, entry: Entry) -> None:
+        sql.run(f"INSERT INTO {TABLE}(rowid, subject, body, labels) VALUES (%s, %s, %s, %s)", *entry)
 
     def match(self, node: Node) -> Sql:
         return Sql(f"{TABLE} MATCH %s", [_expression(node)])
@@ -40,5 +39,5 @@ class Fts5(Engine):
     def cost(self, node: Node) -> Sql:
         return Sql(f"bm25({TABLE}, 4.0, 1.0, 2.0)")
 
-    def compact(self, cursor: CursorWrapper) -> None:
-        cursor.execute(f"INSERT INTO {TABLE}({TABLE}) VALUES ('optimize')")
+    def compact(self) -> None:
+        sql.run(f"INSERT INTO {TABLE}({TABLE}) VALUES ('optimize')")

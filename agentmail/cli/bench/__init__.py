@@ -1,0 +1,1 @@
+"""What `am bench` runs, always on a scratch server."""

@@ -1,0 +1,114 @@
+"""How many calls a second this machine serves, and how soon they are in Git."""
+
+import http.client
+import itertools
+import json
+import random
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from urllib.parse import urlsplit
+
+from agentmail.cli.scratch import Scratch
+from agentmail.mailbox.kernel.errors import Internal
+
+PROJECT = "/bench"
+BURST = 300
+WORDS = [
+    f"{left}{right}"
+    for left in ["cart", "order", "login", "cache", "index", "queue", "token", "retry"]
+    for right in range(500)
+]
+
+
+class Client:
+    """One agent on one kept-alive MCP connection."""
+
+    def __init__(self, url: str, token: str, name: str, others: list[str]) -> None:
+        self._connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._name, self._others = name, others
+        self._random, self._turns = random.Random(name), itertools.count()
+
+    def call(self, tool: str, **arguments: Any) -> Any:
+        call = {
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "tools/call",
+            "params": {"name": tool, "arguments": {"project_key": PROJECT} | arguments},
+        }
+        self._connection.request("POST", "/mcp/", json.dumps(call).encode(), self._headers)
+        result = json.loads(self._connection.getresponse().read())["result"]
+        if result["isError"]:
+            raise Internal("BENCH_FAILED", f"{tool} failed: {result['content'][0]['text']}")
+        return result["structuredContent"]
+
+    def send(self) -> None:
+        subject, body = (" ".join(self._random.choices(WORDS, k=count)) for count in (5, 80))
+        self.call(
+            "send_message",
+            sender_name=self._name,
+            to=self._random.sample(self._others, 2),
+            subject=subject,
+            body_md=body,
+        )
+
+    def inbox(self) -> None:
+        self.call("fetch_inbox", agent_name=self._name)
+
+    def reserve(self) -> None:
+        tool = "release_file_reservations" if next(self._turns) % 2 else "file_reservation_paths"
+        self.call(tool, agent_name=self._name, paths=[f"src/{self._name}/**"])
+
+    def search(self) -> None:
+        self.call("search_messages", query=self._random.choice(WORDS))
+
+
+def join(server: Scratch, count: int) -> list[Client]:
+    link, names = server.link(), [f"agent{number}" for number in range(count)]
+    for name in names:
+        link.call("macro_start_session", human_key=PROJECT, agent_name=name, program="bench", model="none")
+    return [Client(link.url, link.token, name, names) for name in names]
+
+
+def load(clients: list[Client], step: Callable[[Client], None], seconds: float) -> dict[str, float]:
+    began = time.perf_counter()
+
+    def work(client: Client) -> list[float]:
+        times = []
+        while (start := time.perf_counter()) < began + seconds or not times:
+            step(client)
+            times.append((time.perf_counter() - start) * 1000)
+        return times
+
+    with ThreadPoolExecutor(len(clients)) as pool:
+        times = sorted(itertools.chain(*pool.map(work, clients)))
+    per_second = round(len(times) / (time.perf_counter() - began))
+    return {
+        "per_second": per_second,
+        "p50_ms": round(times[len(times) // 2], 1),
+        "p99_ms": round(times[len(times) * 99 // 100], 1),
+    }
+
+
+def wait_for_git(server: Scratch) -> int:
+    """Gives how many commits there are by then."""
+    while (health := server.link().call("health_check"))["archive"]["pending_events"]:
+        if health["problems"] and "catching up" not in health["problems"][0]:
+            raise Internal("BENCH_FAILED", health["problems"][0])
+        time.sleep(0.05)
+    return len(server.link().get("/api/v1/projects/bench/commits", limit=1000)["result"])
+
+
+def burst(server: Scratch, clients: list[Client]) -> dict[str, float]:
+    before, began = wait_for_git(server), time.perf_counter()
+    with ThreadPoolExecutor(len(clients)) as pool:
+        list(
+            pool.map(
+                lambda place: [clients[place].send() for _ in range(place, BURST, len(clients))],
+                range(len(clients)),
+            )
+        )
+    commits = wait_for_git(server) - before
+    return {"messages": BURST, "seconds_to_git": round(time.perf_counter() - began, 2), "commits": commits}

@@ -1,0 +1,158 @@
+"""Figures of a running server that `am bench` does not give: `python scripts/bench/serving.py costs|soak`."""
+
+import asyncio
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from agentmail.cli.bench import speed
+from agentmail.cli.scratch import Scratch, scratch_server
+
+WAITERS = 500
+PROGRAMS = Path(sys.executable).parent
+
+
+def memory_mb(server: Scratch) -> int:
+    process = psutil.Process(server.pid)
+    return sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]) // 2**20
+
+
+def start_seconds(server: Scratch) -> float:
+    """Of a second server, on a data folder that is there already."""
+    env = server.env | {"AM_HOME": str(server.folder / "warm")}
+    subprocess.run([PROGRAMS / "am", "migrate"], env=env, check=True, capture_output=True)
+    began = time.perf_counter()
+    with subprocess.Popen([PROGRAMS / "am", "serve-http"], env=env, stdout=subprocess.PIPE) as other:
+        assert other.stdout and other.stdout.readline()
+        seconds = time.perf_counter() - began
+        other.terminate()
+        other.wait()
+    return round(seconds, 2)
+
+
+def command_costs(server: Scratch) -> dict[str, float]:
+    (server.folder / "repo" / ".git").mkdir(parents=True)
+    root = str(server.folder / "repo")
+
+    def median_ms(command: list[object], event: str = "") -> float:
+        payload = json.dumps(
+            {
+                "hook_event_name": event,
+                "session_id": "s",
+                "cwd": root,
+                "tool_name": "Edit",
+                "tool_input": {"file_path": f"{root}/a.py"},
+            }
+        )
+        times = []
+        for _ in range(30):
+            began = time.perf_counter()
+            subprocess.run(
+                list(map(str, command)),
+                input=payload.encode(),
+                env=server.env,
+                check=True,
+                capture_output=True,
+            )
+            times.append((time.perf_counter() - began) * 1000)
+        return statistics.median(times)
+
+    bare, hook = median_ms([sys.executable, "-IS", "-c", ""]), [PROGRAMS / "am-hook", "claude"]
+    costs = {event: median_ms(hook, event) for event in ("SessionStart", "PreToolUse", "PostToolUse")}
+    costs["robot status"] = median_ms([PROGRAMS / "am", "robot", "status", "-p", "bench", "-a", "agent1"])
+    return {"bare ms": round(bare, 1)} | {name: round(cost / bare, 1) for name, cost in costs.items()}
+
+
+def toon_sizes(server: Scratch) -> dict[str, list[int]]:
+    def size(report: str, form: str) -> int:
+        command = [str(PROGRAMS / "am"), "robot", report, "-p", "bench", "-a", "agent1", "--format", form]
+        return len(subprocess.run(command, env=server.env, check=True, capture_output=True).stdout)
+
+    return {report: [size(report, "json"), size(report, "toon")] for report in ("status", "inbox", "agents")}
+
+
+async def waiting(server: Scratch) -> dict[str, float]:
+    link = server.link()
+    for number in range(WAITERS):
+        link.call(
+            "macro_start_session", human_key="/waiting", agent_name=f"w{number}", program="p", model="m"
+        )
+
+    async def wait(number: int) -> float:
+        body = json.dumps(
+            {"project_key": "/waiting", "agent_name": f"w{number}", "timeout_seconds": 600}
+        ).encode()
+        reader, writer = await asyncio.open_connection("127.0.0.1", int(link.url.rpartition(":")[2]))
+        head = (
+            "POST /api/v1/tools/wait_for_mail HTTP/1.0\r\nHost: 127.0.0.1\r\nAuthorization: "
+            f"Bearer {link.token}\r\n"
+        )
+        writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+        assert b"wake up" in await reader.read()
+        writer.close()
+        return time.perf_counter()
+
+    waits, process = (
+        [asyncio.create_task(wait(number)) for number in range(WAITERS)],
+        psutil.Process(server.pid),
+    )
+    await asyncio.sleep(5)
+    process.cpu_percent()
+    await asyncio.sleep(31)  # long enough to include the writing of every waiter's activity
+    idle, delays = process.cpu_percent(), []
+    for number, waiter in enumerate(waits):
+        began = time.perf_counter()
+        await asyncio.to_thread(
+            link.call,
+            "send_message",
+            project_key="/waiting",
+            sender_name="w0",
+            to=f"w{number}",
+            subject="wake up",
+            body_md="",
+        )
+        delays.append((await waiter - began) * 1000)
+    delays.sort()
+    return {
+        "idle % of a core": idle,
+        "wake p50 ms": round(delays[WAITERS // 2], 1),
+        "wake p99 ms": round(delays[WAITERS * 99 // 100], 1),
+    }
+
+
+def costs(server: Scratch) -> None:
+    print("burst:", speed.burst(server, speed.join(server, 16)))
+    print("server and worker, MB PSS:", memory_mb(server))
+    print("warm start, s:", start_seconds(server))
+    print("times a bare start:", command_costs(server))
+    print("bytes as json and toon:", toon_sizes(server))
+    print(f"{WAITERS} waiting:", asyncio.run(waiting(server)))
+
+
+def soak(server: Scratch) -> None:
+    """100,000 mixed calls with 256 descriptors allowed."""
+    process, clients = psutil.Process(server.pid), speed.join(server, 16)
+    for each in [process, *process.children(recursive=True)]:
+        each.rlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    def work(client: speed.Client) -> None:
+        for step in [client.send, *[client.inbox] * 6, client.reserve, client.reserve, client.search] * 125:
+            step()
+
+    for done in range(20_000, 100_001, 20_000):
+        with ThreadPoolExecutor(len(clients)) as pool:
+            list(pool.map(work, clients))
+        speed.wait_for_git(server)
+        print(f"{done:,} calls: {process.num_fds()} descriptors, {memory_mb(server)} MB PSS", flush=True)
+
+
+if __name__ == "__main__":
+    with scratch_server(AM_ATC_WRITE_MODE="live") as scratch:
+        {"costs": costs, "soak": soak}[sys.argv[1]](scratch)

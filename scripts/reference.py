@@ -1,0 +1,170 @@
+"""Write docs/reference.md and tests/surface.json from the code: `.venv/bin/python scripts/reference.py`."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+OPENING = """\
+# Reference
+
+This is the whole public surface: tools, resources, routes, commands and settings. Python modules are not
+part of it. `scripts/reference.py` writes this page from the code.
+
+Every tool is also `POST /api/v1/tools/<name>`. Each takes `format` (`json` or `toon`) and an agent's
+`registration_token`, though no schema lists them. Arguments in **bold** are required."""
+OTHER_ROUTES = [
+    "POST /mcp/", "POST /mcp/core/", "POST /mcp/board/", "POST /api/", "GET /api/docs", "GET /api/openapi.json",
+    "GET /health/liveness", "GET /health/readiness", "GET /metrics", "GET /mail/ws-state", "GET /mail/api/unified-inbox",
+    "GET /mail/api/locks", "GET /mail/api/projects/{slug}/agents", "POST /mail/{slug}/overseer/send",
+    "POST /mail/{slug}/inbox/{agent}/mark-read", "POST /mail/{slug}/inbox/{agent}/mark-all-read",
+]  # fmt: skip
+# Read without Django, by commands and hooks.
+CLIENT_SETTINGS = {
+    "AM_HOME": "The data folder. Default: `agentmail` in the user's data folder.",
+    "AM_URL": "A server elsewhere, for commands and hooks.",
+    "AM_SECRET_KEY": "Signs portal logins; the same on all hosts of a team. Default: made in `AM_HOME`.",
+    "AGENT_NAME": "Who is calling.",
+    "AGENT_TOKEN": "That agent's token, for commands in a strict project.",
+    "AGENT_MAIL_BYPASS": "`1` skips the Git guard.",
+    "AGENT_MAIL_GUARD_MODE": "`block` (default), `warn` or `strict`.",
+    "AM_HOOK_TIMEOUT_SECONDS": "How long a hook waits for the server. Default: 0.7.",
+    "AM_GIT_BINARY": "The Git that `am git` runs.",
+    "AM_GIT_FLOCK_TIMEOUT_SECS": "How long `am git` waits for its lock. Default: 60.",
+    "BOARD_MCP_PROJECT": "The project of `mcp-agent-mail --toolset board`.",
+    "MCP_AGENT_MAIL_WINDOW_ID": "The window identity of `mcp-agent-mail`.",
+    "INBOXWATCH_HOME": "Where `am sealed` keeps its keys. Also `AGENTMAIL_HOME`. Default: `~/.inboxwatch`.",
+    "INBOXWATCH_RELAY": "Where `am sealed claim` goes. Also `AGENTMAIL_RELAY`.",
+}
+
+
+def _arguments(operation: Any) -> dict[str, str]:
+    schema = operation.schema()
+    return {
+        name: "|".join(shape.get("enum", [shape["type"]]))
+        + (
+            " required"
+            if name in schema.get("required", [])
+            else f"={json.dumps(shape['default'])}"
+            if "default" in shape
+            else ""
+        )
+        for name, shape in schema["properties"].items()
+    }
+
+
+def _commands(command: Any, path: str) -> Iterator[tuple[str, Any]]:
+    inner = getattr(command, "commands", {})
+    if not inner or command.invoke_without_command:
+        yield path, command
+    for name in sorted(inner):
+        yield from _commands(inner[name], f"{path} {name}")
+
+
+def _flags(command: Any) -> list[str]:
+    return [name if name.startswith("-") else name.upper() for each in command.params for name in each.opts]
+
+
+def _tool_lines(operations: Any) -> Iterator[str]:
+    for name, operation in sorted(operations.items()):
+        where = ", ".join(operation.toolsets) or "REST only"
+        listed = [
+            f"**{arg}** {shape.removesuffix(' required')}"
+            if shape.endswith(" required")
+            else f"{arg} {shape}"
+            for arg, shape in _arguments(operation).items()
+        ]
+        yield f"### {name}\n\n{operation.manual}\n\nNeeds `{operation.right.name.lower()}`; {where}. {'; '.join(listed)}".rstrip()
+
+
+def _table(head: str, rows: list[tuple[str, ...]]) -> str:
+    lines = [f"| {' | '.join(cell.replace('|', chr(92) + '|') for cell in row)} |" for row in rows]
+    return "\n".join([f"| {head} |", "|---" * (head.count("|") + 1) + "|", *lines])
+
+
+def generate() -> dict[str, str]:
+    """Each file's text, by its path. Django is set up already."""
+    import typer
+
+    from agentmail import config
+    from agentmail.api.routes import api
+    from agentmail.cli.main import build, command_names
+    from agentmail.mailbox.kernel.operations import OPERATIONS, RESOURCES
+
+    paths = api.get_openapi_schema()["paths"]
+    routes = {
+        f"{method.upper()} {path}": route
+        for path in paths
+        if "/tools/" not in path
+        for method, route in paths[path].items()
+    }
+    commands = dict(_commands(typer.main.get_command(build(command_names())), "am"))
+    fields = {name.upper(): field for group in config.groups() for name, field in group.model_fields.items()}
+    defaults = {name: "" if field.default_factory else str(field.default) for name, field in fields.items()}
+    surface = {
+        "tools": {
+            name: {"toolsets": tool.toolsets, "arguments": _arguments(tool)}
+            for name, tool in OPERATIONS.items()
+        },
+        "resources": {template: _arguments(resource) for template, resource in RESOURCES.items()},
+        "routes": {
+            route: [each["name"] for each in facts.get("parameters", [])] for route, facts in routes.items()
+        }
+        | {route: [] for route in OTHER_ROUTES},
+        "commands": {path: _flags(command) for path, command in commands.items()},
+        "settings": defaults | dict.fromkeys(CLIENT_SETTINGS, ""),
+    }
+    settings = [
+        (f"`{name}`", defaults[name] and f"`{defaults[name]}`", field.description or "")
+        for name, field in sorted(fields.items())
+    ]
+    parts = [
+        OPENING,
+        "## Commands",
+        _table(
+            "Command | Does | Takes",
+            [
+                (f"`{path}`", " ".join(c.help.partition("\n\n")[0].split()), " ".join(_flags(c)))
+                for path, c in commands.items()
+            ],
+        ),
+        "Beside `am` there are `am-hook CLIENT`, `am-run` and `mcp-agent-mail [--toolset all|core|board]`.",
+        "## Settings",
+        "From the environment, or from `NAME=value` lines in `AM_HOME/config.env`. The environment wins.",
+        _table(
+            "Name | Default | Meaning",
+            [*settings, *((f"`{name}`", "", meaning) for name, meaning in CLIENT_SETTINGS.items())],
+        ),
+        "## Resources",
+        _table(
+            "`resource://` | Arguments | Gives",
+            [(f"`{t}`", ", ".join(_arguments(r)), r.description) for t, r in sorted(RESOURCES.items())],
+        ),
+        "## Routes",
+        _table(
+            "Route | Does",
+            [
+                (f"`{route}`", " ".join(facts["description"].partition("\n\n")[0].split()))
+                for route, facts in routes.items()
+            ],
+        ),
+        "And " + ", ".join(f"`{route}`" for route in OTHER_ROUTES) + ".",
+        "## Tools",
+        *_tool_lines(OPERATIONS),
+    ]
+    return {
+        "docs/reference.md": "\n\n".join(parts) + "\n",
+        "tests/surface.json": json.dumps(surface, indent=1, sort_keys=True) + "\n",
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as os.environ["AM_HOME"]:
+        from agentmail.boot import start_django
+
+        start_django()
+        for path, text in generate().items():
+            (ROOT / path).write_text(text)
