@@ -27,4 +27,6 @@ install_locked() {
     [ -x "$root/.venv/bin/python" ] && [ -z "${PYTHON:-}" ] && python="$root/.venv/bin/python"
     VIRTUAL_ENV= UV_PROJECT_ENVIRONMENT="$root/.venv" uv sync --quiet --frozen --compile-bytecode \
         --project "$root" --python "$python" "$@"
+    # Hooks start on every tool call, and must not compile each time where Python writes no bytecode.
+    (cd "$root" && .venv/bin/python -m compileall -q agentmail atc contacts mailbox reservations)
 }

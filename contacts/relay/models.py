@@ -14,7 +14,7 @@ class Name(models.Model):
     banned_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["domain", "name"], name="relay_name")]
+        constraints = [models.UniqueConstraint(fields=["domain", "name"], name="relay_name_once")]
 
     def __str__(self) -> str:
         return f"{self.name}@{self.domain}"

@@ -6,6 +6,7 @@ SQLite takes one writer at a time, and a queue is fairer than its busy handler. 
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -29,6 +30,8 @@ class Lane(Enum):
 
 _pools: dict[Lane, ThreadPoolExecutor] = {}
 _here = threading.local()
+_TURN_SECONDS = 0.005
+_usual_seconds = dict.fromkeys(Lane, 0.0)
 
 
 def _begin(lane: Lane) -> None:
@@ -51,7 +54,32 @@ def stop() -> None:
 
 
 async def run_in(lane: Lane, work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_pools.get(lane), guarded, work)
+    if lane is Lane.SLOW or lane not in _pools or not sql.is_sqlite():
+        return await asyncio.get_running_loop().run_in_executor(_pools.get(lane), guarded, work)
+    turn = threading.Lock()
+    turn.acquire()
+    future = _pools[lane].submit(_take_turn, lane, turn, work)
+    # SQLite lets go of the GIL at every step, and two threads that trade it so often both crawl.
+    # So while work is quick, the event loop stands still for it.
+    if _usual_seconds[lane] < _TURN_SECONDS and turn.acquire(timeout=_TURN_SECONDS) and future.done():
+        return future.result()
+    return await asyncio.wrap_future(future)
+
+
+def _take_turn(lane: Lane, turn: threading.Lock, work: Callable[[], T]) -> T:
+    _here.turn, began = turn, time.perf_counter()
+    try:
+        return guarded(work)
+    finally:
+        _usual_seconds[lane] += (time.perf_counter() - began - _usual_seconds[lane]) / 50
+        end_turn()
+
+
+def end_turn() -> None:
+    """Let the event loop go on, since this thread now waits for the disk."""
+    if turn := getattr(_here, "turn", None):
+        _here.turn = None
+        turn.release()
 
 
 def run_in_writer(work: Callable[[], T]) -> T:

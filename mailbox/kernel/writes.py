@@ -76,6 +76,7 @@ def _commit(work: Callable[[], T]) -> T:
                 lock_all(first)
                 result = work()
                 _store(write)
+                threads.end_turn()
             return result
         except _LockOrder as order:
             first = order.project_ids

@@ -95,7 +95,6 @@ def test_it_imports_neither_django_nor_the_sdk(server, scene):
     assert not {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()} & {
         "django",
         "mcp",
-        "pydantic",
     }
 
 

@@ -32,7 +32,7 @@ class Migration(migrations.Migration):
                 ("banned_at", models.DateTimeField(blank=True, null=True)),
             ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("domain", "name"), name="relay_name")],
+                "constraints": [models.UniqueConstraint(fields=("domain", "name"), name="relay_name_once")],
             },
         ),
         migrations.CreateModel(

@@ -58,6 +58,7 @@ class Embedder:
         options = onnxruntime.SessionOptions()
         # One thread, so that catching up on a mailbox leaves the other cores to the agents.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # it would keep the memory of the longest text for good
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
 

@@ -1,11 +1,11 @@
 """The worker embeds mail after it is sent, oldest first, a little at a time."""
 
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from agentmail.mailbox.kernel import writes
+from agentmail.mailbox.kernel import clock, writes
 from agentmail.mailbox.kernel.clock import stamp
 from agentmail.mailbox.kernel.jobs import job
 from agentmail.mailbox.models import Message, Passage, Posting, Project, Pulse
@@ -14,7 +14,8 @@ from agentmail.mailbox.services.pulses import beat
 
 PASSAGE_CHARS = 900
 MOST_PASSAGES = 8
-SLICE_SECONDS = 3
+SLICE_SECONDS = 0.9
+BURST_PER_SECOND = 20
 PROGRESS = "embedded:"
 
 
@@ -91,7 +92,15 @@ def _store(project: Project, made: list[Passage], until: datetime, *, is_first: 
     beat(f"{PROGRESS}{project.pk}", model=nearest.model_name(), until=stamp(until))
 
 
-@job(every=1, needed=lambda: bool(_behind()), beside=True)
+def is_due() -> bool:
+    """Not during a burst of mail, whose senders need the processor more."""
+    if not _behind():
+        return False
+    latest = Message.objects.order_by("-pk").values_list("created_ts", flat=True)[:BURST_PER_SECOND]
+    return len(latest) < BURST_PER_SECOND or min(latest) < clock.now() - timedelta(seconds=1)
+
+
+@job(every=1, needed=is_due, beside=True)
 def embed_new_mail() -> None:
     """If the model cannot be loaded, searches say why."""
     if nearest.why_unavailable() is None:
