@@ -17,11 +17,23 @@ part of it. `scripts/reference.py` writes this page from the code.
 Every tool is also `POST /api/v1/tools/<name>`. Each takes `format` (`json` or `toon`) and an agent's
 `registration_token`, though no schema lists them. Arguments in **bold** are required."""
 OTHER_ROUTES = [
-    "POST /mcp/", "POST /mcp/core/", "POST /mcp/board/", "POST /api/", "GET /api/docs", "GET /api/openapi.json",
-    "GET /health/liveness", "GET /health/readiness", "GET /metrics", "GET /mail/ws-state", "GET /mail/api/unified-inbox",
-    "GET /mail/api/locks", "GET /mail/api/projects/{slug}/agents", "POST /mail/{slug}/overseer/send",
-    "POST /mail/{slug}/inbox/{agent}/mark-read", "POST /mail/{slug}/inbox/{agent}/mark-all-read",
-]  # fmt: skip
+    "POST /mcp/",
+    "POST /mcp/core/",
+    "POST /mcp/board/",
+    "POST /api/",
+    "GET /api/docs",
+    "GET /api/openapi.json",
+    "GET /health/liveness",
+    "GET /health/readiness",
+    "GET /metrics",
+    "GET /mail/ws-state",
+    "GET /mail/api/unified-inbox",
+    "GET /mail/api/locks",
+    "GET /mail/api/projects/{slug}/agents",
+    "POST /mail/{slug}/overseer/send",
+    "POST /mail/{slug}/inbox/{agent}/mark-read",
+    "POST /mail/{slug}/inbox/{agent}/mark-all-read",
+]
 # Read without Django, by commands and hooks.
 CLIENT_SETTINGS = {
     "AM_HOME": "The data folder. Default: `agentmail` in the user's data folder.",
@@ -77,7 +89,8 @@ def _tool_lines(operations: Any) -> Iterator[str]:
             else f"{arg} {shape}"
             for arg, shape in _arguments(operation).items()
         ]
-        yield f"### {name}\n\n{operation.manual}\n\nNeeds `{operation.right.name.lower()}`; {where}. {'; '.join(listed)}".rstrip()
+        needs = f"Needs `{operation.right.name.lower()}`; {where}. {'; '.join(listed)}"
+        yield f"### {name}\n\n{operation.manual}\n\n{needs.rstrip()}"
 
 
 def _table(head: str, rows: list[tuple[str, ...]]) -> str:

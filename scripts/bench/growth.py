@@ -1,4 +1,4 @@
-"""How calls, pages, search and the archive slow as a mailbox grows: `python scripts/bench/growth.py calls|pages|archive`.
+"""How calls, pages, search and the archive slow as a mailbox grows: `growth.py calls|pages|archive`.
 
 Calls are made in this process, so the figures are the database's share of a call, with no HTTP around it.
 """
