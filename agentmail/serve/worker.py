@@ -4,6 +4,7 @@ Run as a process group of its own by `supervisor.py`. Its stdin is a pipe from t
 the server is dead, and whichever process of the group notices first ends them all.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -144,6 +145,7 @@ def main() -> None:
 
     _attempt("Clearing the queue", lambda: OrmQ.objects.filter(key=settings.Q_CLUSTER["name"]).delete())
     connections.close_all()  # a connection must not cross a fork
+    gc.freeze()  # or each process's collections would copy the pages that they share
     Cluster().start()
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())

@@ -76,7 +76,7 @@ def load(clients: list[Client], step: Callable[[Client], None], seconds: float) 
     began = time.perf_counter()
 
     def work(client: Client) -> list[float]:
-        times = []
+        times: list[float] = []
         while (start := time.perf_counter()) < began + seconds or not times:
             step(client)
             times.append((time.perf_counter() - start) * 1000)
@@ -103,12 +103,12 @@ def wait_for_git(server: Scratch) -> int:
 
 def burst(server: Scratch, clients: list[Client]) -> dict[str, float]:
     before, began = wait_for_git(server), time.perf_counter()
+
+    def send_share(place: int) -> None:
+        for _ in range(place, BURST, len(clients)):
+            clients[place].send()
+
     with ThreadPoolExecutor(len(clients)) as pool:
-        list(
-            pool.map(
-                lambda place: [clients[place].send() for _ in range(place, BURST, len(clients))],
-                range(len(clients)),
-            )
-        )
+        list(pool.map(send_share, range(len(clients))))
     commits = wait_for_git(server) - before
     return {"messages": BURST, "seconds_to_git": round(time.perf_counter() - began, 2), "commits": commits}

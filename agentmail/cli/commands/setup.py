@@ -50,7 +50,7 @@ Token = Annotated[
     typer.Option(callback=_checked_token, help="The key that clients send. Default: the server's."),
 ]
 ToolsetOption = Annotated[
-    Toolset | None, typer.Option(case_sensitive=False, help="Default: what a client has now, or full.")
+    Toolset | None, typer.Option(case_sensitive=False, help="Default: what a client has now, or all.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and change nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]

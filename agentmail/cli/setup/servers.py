@@ -33,7 +33,7 @@ _STDIO_KEYS = ("type", "command", "args", "cwd", "env", "environment", "env_vars
 
 
 class Toolset(StrEnum):
-    full = "full"
+    all = "all"
     core = "core"
     board = "board"
 
@@ -45,7 +45,7 @@ class Server:
     toolset: Toolset | None  # None: whichever an entry has now
 
     def endpoint(self, toolset: Toolset) -> str:
-        return f"{self.url}/mcp/" + ("" if toolset is Toolset.full else f"{toolset}/")
+        return f"{self.url}/mcp/" + ("" if toolset is Toolset.all else f"{toolset}/")
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class ServerList:
         on_path = shutil.which("mcp-agent-mail")
         if on_path and Path(on_path).resolve() == Path(program).resolve():
             program = "mcp-agent-mail"
-        arguments = [] if toolset is Toolset.full else ["--toolset", str(toolset)]
+        arguments = [] if toolset is Toolset.all else ["--toolset", str(toolset)]
         if self.client.name == "opencode":
             fields, variables_key = {"command": [program, *arguments]}, "environment"
         else:
@@ -187,4 +187,4 @@ def _command_of(entry: dict[str, Any]) -> list[str]:
 
 def _toolset_of(entry: dict[str, Any]) -> Toolset:
     last_word = re.split("[/= ]", (_url_of(entry) or " ".join(_command_of(entry))).rstrip("/"))[-1]
-    return Toolset(last_word) if last_word in ("core", "board") else Toolset.full
+    return Toolset(last_word) if last_word in ("core", "board") else Toolset.all
