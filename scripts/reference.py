@@ -70,7 +70,7 @@ def _arguments(operation: Any) -> dict[str, str]:
 
 def _commands(command: Any, path: str) -> Iterator[tuple[str, Any]]:
     inner = getattr(command, "commands", {})
-    if not inner or command.invoke_without_command:
+    if not inner or command.invoke_without_command or path == "am":
         yield path, command
     for name in sorted(inner):
         yield from _commands(inner[name], f"{path} {name}")
@@ -81,6 +81,7 @@ def _flags(command: Any) -> list[str]:
 
 
 def _tool_lines(operations: Any) -> Iterator[str]:
+    results = json.loads((ROOT / "tests" / "results.json").read_text())
     for name, operation in sorted(operations.items()):
         where = ", ".join(operation.toolsets) or "REST only"
         listed = [
@@ -91,6 +92,9 @@ def _tool_lines(operations: Any) -> Iterator[str]:
         ]
         needs = f"Needs `{operation.right.name.lower()}`; {where}. {'; '.join(listed)}"
         yield f"### {name}\n\n{operation.manual}\n\n{needs.rstrip()}"
+        paths = results.get(name, "").split()
+        if keys := [key for path in paths if "." not in (key := path.removeprefix("[]."))]:
+            yield f"Gives {'a list of ' * paths[0].startswith('[]')}`{', '.join(keys)}`."
 
 
 def _table(head: str, rows: list[tuple[str, ...]]) -> str:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -70,6 +71,15 @@ def server(tmp_path_factory):
     """One real server with its worker, for all tests. Each keeps to projects of its own."""
     with Server(tmp_path_factory.mktemp("server") / "home") as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def no_terminal_outlives_its_test(request):
+    """A hook takes this process for its client, and later commands would speak as that agent."""
+    home = request.getfixturevalue("server").home if "server" in request.fixturenames else None
+    yield
+    if home:
+        shutil.rmtree(home / "terminals", ignore_errors=True)
 
 
 @pytest.fixture(params=["mcp", "rest"])

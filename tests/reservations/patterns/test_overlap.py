@@ -1,7 +1,5 @@
 import json
-import os
 from itertools import product
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -19,6 +17,7 @@ from agentmail.reservations.patterns import (
     prefix_ranges,
 )
 from agentmail.reservations.patterns.effort import TooComplex
+from tests.support.programs import shared_case
 
 
 def pattern(text):
@@ -92,10 +91,7 @@ def test_known_pairs(first, second, expected):
 
 
 def test_pairs_from_a_file():
-    cases = Path(os.environ.get("AM_TEST_CASES", "../shared/cases")) / "overlap.json"
-    if not cases.is_file():
-        pytest.skip("no overlap.json: AM_TEST_CASES names a folder of further pattern pairs")
-    for first, second, expected in json.loads(cases.read_text()):
+    for first, second, expected in json.loads(shared_case("overlap.json").read_text()):
         assert_overlap(*(text.replace("{ROOT}", "/home/dev/shop") for text in (first, second)), expected)
 
 
