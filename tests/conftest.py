@@ -47,7 +47,10 @@ def archive(configure, tmp_path):
     configure(STORAGE_ROOT=tmp_path / "archive", AM_ATTACHMENTS_ROOT=tmp_path / "attachments")
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
+    # It mostly sleeps, so other tests should run beside it.
+    items.sort(key=lambda item: item.path.name != "test_bench.py")
     if os.environ.get("AM_TEST_DATABASE_URL"):
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 

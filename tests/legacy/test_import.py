@@ -10,12 +10,21 @@ from agentmail.legacy import ledger
 from agentmail.legacy.importer import import_mailbox
 from agentmail.legacy.mail import MailImport
 from agentmail.mailbox.attachments import store
+from agentmail.mailbox.kernel import sql
 from agentmail.mailbox.models import Agent, Delivery, Message
 from agentmail.reservations.models import Lease
 from tests.support.programs import shared_case
 from tests.support.team import A, B, Team
 
-pytestmark = pytest.mark.usefixtures("archive")
+pytestmark = pytest.mark.usefixtures("archive", "no_id_used_yet")
+
+
+@pytest.fixture
+def no_id_used_yet(db):
+    """PostgreSQL does not roll back the counters that earlier tests moved."""
+    if not sql.is_sqlite():
+        sql.run("ALTER SEQUENCE mailbox_message_id_seq RESTART")
+
 
 OLD = """
 PRAGMA journal_mode=WAL;

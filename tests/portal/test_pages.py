@@ -78,7 +78,8 @@ def test_lists_are_paged_and_their_queries_pinned(team, archive):
     few = query_counts(client, pages | lists)
     add_work(team, 55)
     assert query_counts(client, pages | lists) == few
-    assert {path: few[path] for path in QUERIES} == QUERIES
+    notify = int(connection.vendor == "postgresql")  # opening a thread marks it read, which is a write
+    assert {path: few[path] for path in QUERIES} == QUERIES | {"/mail/{}/thread/T": 18 + notify}
     for path in (
         "/mail/",
         "/mail/{}/messages",

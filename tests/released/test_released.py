@@ -22,7 +22,7 @@ def as_released(now, then):
     return now
 
 
-@pytest.mark.parametrize("source", ["folder", "backup", "git"])
+@pytest.mark.parametrize("source", [pytest.param("folder", marks=pytest.mark.sqlite_only), "backup", "git"])
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_it_opens_whole(release, source, tmp_path):
     kept, server = json.loads((release / "kept.json").read_text()), Server(tmp_path / "home")
