@@ -39,6 +39,7 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
         if self._refused:
             self.channel.loseConnection()
         else:
+            self._parsePOSTFormSubmission = False  # Django reads forms itself
             super().requestReceived(command, path, version)
 
     def _refuse(self) -> None:

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from django.db import connections, models
+from django.db.models.base import ModelState
 
 M = TypeVar("M", bound=models.Model)
 Row = tuple[Any, ...]
@@ -79,21 +80,25 @@ def columns(model: type[models.Model], alias: str = "") -> str:
 
 
 @cache
-def _readers(model: type[models.Model]) -> list[tuple[int, Callable[[Any], Any]]]:
+def _readers(model: type[models.Model]) -> tuple[list[str], list[tuple[str, Callable[[Any], Any]]]]:
     by_type: dict[str, Callable[[Any], Any]] = {"DateTimeField": aware, "JSONField": json.loads}
-    kinds = [field.get_internal_type() for field in model._meta.concrete_fields]
-    return [(index, by_type[kind]) for index, kind in enumerate(kinds) if kind in by_type]
+    kinds = {field.attname: field.get_internal_type() for field in model._meta.concrete_fields}
+    return list(kinds), [(name, by_type[kind]) for name, kind in kinds.items() if kind in by_type]
 
 
 def instances(model: type[M], statement: str, *values: Any) -> list[M]:
-    """Models from a statement that selects `columns(model)`."""
-    found = []
+    """Models from a statement that selects `columns(model)`.
+
+    They are filled in as unpickling does it, since `__init__` would cost more than the statement.
+    """
+    found, (names, readers) = [], _readers(model)
     for row in rows(statement, *values):
-        fields = list(row)
-        for index, read in _readers(model):
-            if fields[index] is not None:
-                fields[index] = read(fields[index])
-        instance = model(*fields)
+        instance = model.__new__(model)
+        fields = instance.__dict__
+        fields.update(zip(names, row, strict=True), _state=ModelState())
+        for name, read in readers:
+            if fields[name] is not None:
+                fields[name] = read(fields[name])
         instance._state.adding, instance._state.db = False, "default"
         found.append(instance)
     return found
