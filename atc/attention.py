@@ -35,7 +35,7 @@ TITLES = {
     "silent": "Silent agents holding files",
     "contested": "Contested files",
     "contacts": "Contact requests",
-    "overdue": "Overdue acknowledgements",
+    "overdue": "Overdue acks",
     "urgent": "Unread urgent mail",
 }
 

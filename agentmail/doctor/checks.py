@@ -159,7 +159,7 @@ def _agreement() -> Iterator[Finding]:
             )
         )
     yield from problems or [
-        Finding("archive", "ok", f"Git agrees with the database in {len(projects)} projects.")
+        Finding("archive", "ok", f"Git agrees with the database in every project ({len(projects)}).")
     ]
 
 

@@ -36,7 +36,7 @@ def make_login_link(caller: Caller) -> Json:
         raise Forbidden(
             "FORBIDDEN", "Only the server's own overseer token makes login links. Use a password."
         )
-    token = new_token()
+    token = new_token()[:22]  # 132 bits, and the link fits on a line
     LoginLink.objects.filter(expires_at__lt=writes.now()).delete()
     LoginLink.objects.create(token_hash=hash_token(token), expires_at=writes.now() + LINK_LIFE)
     return {"path": f"/admin/enter/{token}", "public_url": Http.get().am_public_url.rstrip("/") or None}

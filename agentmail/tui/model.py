@@ -90,6 +90,8 @@ def ago(moment: str | None) -> str:
 
 def facts(found: Json) -> str:
     def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return "; ".join(facts(value).splitlines())
         return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
     return "\n".join(

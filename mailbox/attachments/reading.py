@@ -5,6 +5,8 @@ import codecs
 import time
 from typing import Annotated
 
+from django.db.models import Exists, OuterRef
+
 from agentmail.mailbox import extensions
 from agentmail.mailbox.attachments import store
 from agentmail.mailbox.drafts import Draft
@@ -85,7 +87,9 @@ def _is_text(data: bytes) -> bool:
 
 
 def latest_attachments(project: Project, before: int | None, limit: int) -> list[Json]:
-    found = Attachment.objects.filter(message__postings__project=project).select_related("message__sender")
+    # As a join, this would walk all the project's mail to find the few messages that have files.
+    is_here = Exists(project.postings.filter(message_id=OuterRef("message_id")))
+    found = Attachment.objects.filter(is_here).select_related("message__sender")
     found = found.filter(pk__lt=before) if before else found
     return [
         row.message.attachments[row.position]

@@ -7,12 +7,15 @@ import itertools
 import os
 import random
 import resource
+import shutil
 import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 AGENTS, LEASES = 1000, 5000
@@ -27,6 +30,27 @@ def median_ms(work: Callable[[], object], times: int) -> float:
         return (time.perf_counter() - began) * 1000
 
     return round(statistics.median(once() for _ in range(times)), 2)
+
+
+def before_and_after(
+    grow: Callable[[], None], steps: dict[str, Callable[[], object]], times: int
+) -> dict[str, list[float]]:
+    """A copy of the small database and the grown one take turns, so that the machine's noise hits both."""
+    from django.db import connection
+
+    large = connection.settings_dict["NAME"]
+    small = f"{large}.small"
+    connection.close()
+    shutil.copy(large, small)
+    grow()
+    rounds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for file in (small, large) * 7:
+        connection.close()
+        connection.settings_dict["NAME"] = file
+        for name, step in steps.items():
+            step()
+            rounds[name, file].append(median_ms(step, times))
+    return {name: [statistics.median(rounds[name, file]) for file in (small, large)] for name in steps}
 
 
 class Mailbox:
@@ -85,7 +109,7 @@ class Mailbox:
             project = writes.lock(self.project)
             for number in numbers:
                 sender, *readers = chance.sample(agents, 3)
-                text = " ".join(chance.choices(WORDS, k=12))
+                text = " ".join(chance.choices(WORDS, k=12)) + " common" * (number % 10 == 0)
                 draft = Draft(
                     project,
                     sender,
@@ -102,7 +126,7 @@ class Mailbox:
         self.count = size
 
 
-def pages(box: Mailbox) -> dict[str, float]:
+def pages(box: Mailbox) -> dict[str, Callable[[], object]]:
     from django.contrib.auth.models import User
     from django.test import Client
 
@@ -126,7 +150,7 @@ def pages(box: Mailbox) -> dict[str, float]:
         "/mail/",
         "/mail/?for=you",
         "/mail/projects",
-        "/mail/search?q=word7",
+        "/mail/search?q=common",  # a full page of hits at either size
         "/mail/archive/",
         "/mail/health",
     ]
@@ -136,7 +160,7 @@ def pages(box: Mailbox) -> dict[str, float]:
         assert client.get(path).status_code == 200, path
 
     return {
-        path: median_ms(lambda path=path: load(path), 5)
+        path: partial(load, path)
         for path in [*shared, *lists, *(f"/mail/{box.project.slug}{end}" for end in own)]
     }
 
@@ -167,13 +191,8 @@ def search(box: Mailbox) -> dict[str, float]:
 def pages_and_search() -> None:
     small = Mailbox("/pages", 20)
     small.grow_to(1000)
-    before = pages(small)
-    small.grow_to(100_000)
-    after = pages(small)
-    print(
-        "pages, ms at 1,000 and 100,000:",
-        sorted(((round(after[p] / before[p], 1), p, before[p], after[p]) for p in before), reverse=True)[:6],
-    )
+    times = before_and_after(lambda: small.grow_to(100_000), pages(small), 2)
+    print("ms at 1,000 and 100,000:", sorted(times.items(), key=lambda page: page[1][0] / page[1][1])[:5])
     print("search at 100,000, ms:", search(small), flush=True)
 
 
@@ -186,18 +205,13 @@ def calls() -> None:
             paths=[f"src/{number}/{n}.py" for n in range(LEASES // AGENTS)],
             ttl_seconds=86400,
         )
-    for size in (10_000, 1_000_000):
-        box.grow_to(size)
-        steps = {
-            "send": box.send,
-            "inbox": lambda: box.call("fetch_inbox", agent_name=box.anyone()),
-            "reserve and release": box.reserve,
-        }
-        print(
-            f"{size:,} messages, ms:",
-            {name: median_ms(step, 500) for name, step in steps.items()},
-            flush=True,
-        )
+    box.grow_to(10_000)
+    steps = {
+        "send": box.send,
+        "inbox": lambda: box.call("fetch_inbox", agent_name=box.anyone()),
+        "reserve and release": box.reserve,
+    }
+    print("ms at 10,000 and 1,000,000:", before_and_after(lambda: box.grow_to(1_000_000), steps, 100))
 
 
 def archive() -> None:

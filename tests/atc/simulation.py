@@ -42,12 +42,14 @@ class Figures:
     delays: list = field(default_factory=list)
     wrongful: int = 0
     fixed_wrongful: int = 0
+    unfreed: int = 0
+    """In safe mode ATC only advises, and no human answers here."""
 
     def __str__(self):
         return (
             f"{len(self.delays)} deaths; freed after {mean(self.delays) / 60:.1f} min on average "
             f"(median {median(self.delays) / 60:.1f}); "
-            f"wrongful reclaims {self.wrongful}, fixed {self.fixed_wrongful}"
+            f"wrongful reclaims {self.wrongful}, fixed {self.fixed_wrongful}; never freed {self.unfreed}"
         )
 
 
@@ -122,5 +124,5 @@ class Fleet:
             for life in self.lives.values()
             if life.next_call >= life.dies_at and life.last_call < self.now - 4000
         ]
-        assert not Lease.objects.filter(agent__in=dead, released_ts=None, kind="path").exists()
+        self.figures.unfreed = Lease.objects.filter(agent__in=dead, released_ts=None, kind="path").count()
         return self.figures

@@ -20,6 +20,7 @@ def totals(direct, clock, **fleet):
             total.delays + figures.delays,
             total.wrongful + figures.wrongful,
             total.fixed_wrongful + figures.fixed_wrongful,
+            total.unfreed + figures.unfreed,
         )
     print(fleet, total)
     return total
@@ -29,7 +30,7 @@ def totals(direct, clock, **fleet):
 def test_atc_frees_files_twice_as_soon_with_no_more_mistakes(direct, clock, configure):
     configure(AM_ATC_WRITE_MODE="live")
     figures = totals(direct, clock)
-    assert len(figures.delays) >= 20
+    assert len(figures.delays) >= 20 and figures.unfreed == 0
     assert mean(figures.delays) <= FIXED / 2 and figures.wrongful <= figures.fixed_wrongful
     if LONG:
         totals(direct, clock, wakeable=0, announced=0)
