@@ -1,6 +1,7 @@
 """The HTTP client of commands and hooks. A bare socket, because `urllib` alone costs ten Python starts."""
 
 import json
+import os
 import socket
 import time
 
@@ -75,7 +76,10 @@ class Link:
         error = answer.get("error") if isinstance(answer, dict) else None
         if not isinstance(error, dict) or "type" not in error:
             raise Unreachable(self.url, f"HTTP {status} from another program")
-        raise Refused(status, error["type"], error["message"], error.get("data") or {})
+        message = error["message"]
+        if status == 401 and self.token and self.token == os.environ.get("HTTP_BEARER_TOKEN"):
+            message = "The server does not take the HTTP_BEARER_TOKEN of this shell. Unset or correct it."
+        raise Refused(status, error["type"], message, error.get("data") or {})
 
     def exchange(
         self, method: str, path: str, body: bytes, headers: "Mapping[str, str] | None" = None

@@ -40,8 +40,7 @@ def checked_path(key: str) -> str:
     if not is_path(key):
         raise Invalid(
             "INVALID_ARGUMENT",
-            f"{quoted(key)} is not an absolute path. "
-            "Pass the full path of the repository, as `pwd` prints it.",
+            f"{quoted(key)} is not an absolute path. Pass the full path of the repository's root.",
             argument="human_key",
         )
     if len(key.encode()) > KEY_BYTES:

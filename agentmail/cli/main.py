@@ -17,6 +17,12 @@ from agentmail.cli.output import complain, wants_json
 from agentmail.link import Link, Refused, Unreachable
 from agentmail.mailbox.kernel.errors import AgentMailError
 
+# The server's remedies name its tools.
+_IN_A_SHELL = {
+    "PROJECT_NOT_FOUND": " In a shell, that is `am register`.",
+    "RECIPIENT_NOT_FOUND": " In a shell, `am robot agents` lists them.",
+}
+
 
 def command_names() -> list[str]:
     return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
@@ -77,7 +83,10 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build(chosen)(args=arguments, prog_name="am")
     except (AgentMailError, Refused) as error:
-        complain(error.message, error.as_json() if wants_json(arguments) else None)
+        complain(
+            error.message + _IN_A_SHELL.get(error.code, ""),
+            error.as_json() if wants_json(arguments) else None,
+        )
         sys.exit(1)
     except Unreachable as error:
         body = {"error": {"type": "SERVER_UNREACHABLE", "message": str(error), "data": {}}}

@@ -121,6 +121,8 @@ def manifest_of(file: Path) -> Json:
     try:
         with zipfile.ZipFile(file) as zipped:
             manifest: Json = json.loads(zipped.read("manifest.json"))
+        if "migrations" not in manifest:
+            raise ValueError("its manifest is not a backup's")
         if manifest["format_version"] > FORMAT_VERSION:
             raise Conflict("BACKUP_TOO_NEW", f"{file} is from a newer AgentMail. Upgrade this one.")
     except FileNotFoundError:

@@ -265,10 +265,12 @@ def _port() -> Iterator[Finding]:
 
 
 def _clients() -> Iterator[Finding]:
-    from agentmail.cli.setup.plan import client_drift
+    from agentmail.cli.setup.plan import SHARED, client_drift
 
     if drift := client_drift():
-        names = ", ".join(sorted({row["client"] for row in drift}))
+        names = ", ".join(
+            sorted({"the shared files" if row["client"] == SHARED else row["client"] for row in drift})
+        )
         yield Finding(
             "clients",
             "warn",

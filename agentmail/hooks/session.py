@@ -19,6 +19,24 @@ def link_as(token: str, timeout: float) -> Link:
     return link
 
 
+def follow(
+    terminal: Terminal, name: str, project: str, token: str, timeout: float, within: str = ""
+) -> "words.Json | None":
+    """Make `name` the terminal's agent, if `project` is the terminal's. Gives that agent's new mail."""
+    followed = link_as(token, timeout).call(
+        "terminal_follow",
+        project_key=within or terminal.project,
+        window_id=terminal.key,
+        agent_name=name,
+        claimed_project=project,
+    )
+    if not followed["agent_name"]:
+        return None
+    terminal.become(followed["agent_name"], followed["project_key"], token)
+    news: words.Json = followed["news"]
+    return news
+
+
 class Session:
     def __init__(self, event: payloads.Event, timeout: float) -> None:
         self.event, self.timeout = event, timeout
@@ -119,19 +137,12 @@ class Session:
 
     def _follow(self, name: str, project: str, token: str) -> None:
         terminal = self.terminal
-        followed = link_as(token, self.timeout).call(
-            "terminal_follow",
-            project_key=terminal.project or checkouts.project_key(self._root),
-            window_id=terminal.key,
-            agent_name=name,
-            claimed_project=project,
-        )
-        if followed["agent_name"]:
-            terminal.become(followed["agent_name"], followed["project_key"], token)
+        terminal_project = terminal.project or checkouts.project_key(self._root)
+        if news := follow(terminal, name, project, token, self.timeout, within=terminal_project):
             if not terminal.process and not self.event.subagent:
                 terminal.process = processes.client_process()
             terminal.speak_for_process()
-            self._announce(followed["news"])
+            self._announce(news)
 
     def _news(self, **more: object) -> "words.Json":
         terminal = self.terminal

@@ -76,6 +76,7 @@ def denial(name: str, held: "list[Json]") -> str:
             *held_lines(held),
             f"To get it next: file_reservation_paths(project_key={quoted(held[0]['project_key'], 4096)}, "
             f"agent_name={who}, paths=[{paths}], queue=true). You get mail when it is yours. "
-            "Until then do other work, or write to the holder; do not change the file by other means.",
+            "Until then do other work, or write to the holder; do not change the file by other means. "
+            "If the holder is you under another name, reserve the file again under that name.",
         ]
     )

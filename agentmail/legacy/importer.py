@@ -203,7 +203,9 @@ def _lease(ledger: Ledger, row: Row) -> int:
         lease.released_ts, lease.ended_by = lease.expires_ts, "expired"
     elif is_taken:  # classic granted every request, conflict or not
         lease.released_ts, lease.ended_by = now, "overlap"
-        ledger.problems["A live reservation overlapped an earlier one, and was imported as ended."] += 1
+        ledger.problems[
+            f"{agent.name}'s {lease.path_pattern} overlapped an earlier reservation, and was ended."
+        ] += 1
     lease.save()
     leases.record("imported", [lease])
     return lease.pk

@@ -11,6 +11,7 @@ from pathlib import Path
 from agentmail.legacy.ledger import Ledger, Skipped, text_of, time_of
 from agentmail.legacy.source import Row, moment
 from agentmail.mailbox.attachments.intake import describe
+from agentmail.mailbox.attachments.reading import note_attachments
 from agentmail.mailbox.drafts import Draft, Recipient
 from agentmail.mailbox.kernel import sequences, writes
 from agentmail.mailbox.kernel.errors import AgentMailError
@@ -47,10 +48,29 @@ class MailImport:
         ledger = self._ledger
         for message_id in ledger.source.message_ids():
             (row,) = ledger.source.rows("messages", "WHERE id = ?", message_id)
-            has_files = row.get("attachments", "[]") != "[]" and ledger.new_id("messages", message_id) is None
-            yield row | {"files": self._files(row) if has_files else []}
+            is_new = (known := ledger.new_id("messages", message_id)) is None
+            is_whole = ledger.new_id("attachments", message_id) is not None
+            files, read_all = (
+                ([], False) if is_whole or row.get("attachments", "[]") == "[]" else self._files(row)
+            )
+            if known is not None and read_all:
+                self._add_late(row["id"], known, files)
+            if is_new or read_all:
+                ledger.counts.setdefault("attachments", Counter()).update(imported=len(files))
+            yield row | {"files": files, "read_all": read_all}
 
-    def _files(self, row: Row) -> list[Json]:
+    @writes.transactional
+    def _add_late(self, old_id: int, message_id: int, files: list[Json]) -> None:
+        """What an earlier run, without the right archive, could not read."""
+        self._ledger.remember("attachments", old_id, message_id)
+        if message := Message.objects.filter(pk=message_id, redacted_ts=None).first():
+            message.attachments = files
+            message.files.all().delete()
+            note_attachments(message)
+            delivery.rewrite(message, "message.changed")
+
+    def _files(self, row: Row) -> tuple[list[Json], bool]:
+        """Those that can be read, and whether that is all of them."""
         project = Project.objects.filter(
             pk=self._ledger.new_id("projects", row.get("project_id")) or 0
         ).first()
@@ -78,10 +98,10 @@ class MailImport:
                 )
             except (OSError, ValueError, LookupError, TypeError, AttributeError, AgentMailError):
                 self._ledger.problems[
-                    f"An attachment of message {row['id']} could not be read; is --archive right?"
+                    f"An attachment of message {row['id']} could not be read. "
+                    "Run this again with the right --archive."
                 ] += 1
-        self._ledger.counts.setdefault("attachments", Counter()).update(imported=len(files))
-        return files
+        return files, len(files) == len(entries)
 
     def _in_archive(self, path: str) -> bytes:
         if self._ledger.archive is None:
@@ -127,6 +147,8 @@ class MailImport:
             time_of(row, "created_ts"), {stored_in.pk, sender.project_id, *(a.project_id for a in copies)}
         )
         message = delivery.store(draft)
+        if row["read_all"]:
+            ledger.remember("attachments", row["id"], message.pk)
         answered = [
             copy
             for copy in message.deliveries.select_related("agent")

@@ -108,6 +108,7 @@ def moment(value: object) -> datetime | None:
 
 @contextmanager
 def opened(file: Path) -> Iterator[Source]:
+    file = file / "storage.sqlite3" if file.is_dir() else file
     if not file.is_file():
         raise NotFound("NOT_FOUND", f"{file} not found. Give the path of the old storage.sqlite3.")
     with tempfile.TemporaryDirectory(dir=home.folder(), prefix="importing-") as folder:

@@ -22,7 +22,7 @@ from agentmail.contacts.policy import takes_mail_from
 from agentmail.mailbox.drafts import Draft, Recipient
 from agentmail.mailbox.kernel import writes
 from agentmail.mailbox.kernel.access import Caller, Right
-from agentmail.mailbox.kernel.errors import Conflict, Invalid
+from agentmail.mailbox.kernel.errors import Conflict, Invalid, did_you_mean
 from agentmail.mailbox.kernel.inputs import (
     AgentName,
     IdList,
@@ -37,7 +37,7 @@ from agentmail.mailbox.kernel.results import Json, Page
 from agentmail.mailbox.kernel.threads import Lane
 from agentmail.mailbox.models import OVERSEER, Agent, Delivery, name_key
 from agentmail.mailbox.selectors import messages
-from agentmail.mailbox.selectors.agents import look_up_agent, reading_agent, working_agents
+from agentmail.mailbox.selectors.agents import look_up_agent, near_agents, reading_agent, working_agents
 from agentmail.mailbox.selectors.boxes import outbox
 from agentmail.mailbox.selectors.inbox import InboxQuery, inbox
 from agentmail.mailbox.services import receipts
@@ -120,13 +120,22 @@ def _board_for(caller: Caller, project: str, agent: str) -> str:
     return me.says(expiry_hint(me.agent), *_unread(caller, me.agent, NOTES_ON_BOARD, peek=False), board)
 
 
-def _addressees(me: Speaker, names: list[str]) -> list[str]:
-    """Names that no one has yet are registered, so that the note is there when they come."""
-    found = []
+def _addressees(me: Speaker, names: list[str]) -> tuple[list[str], list[str]]:
+    """Names that no one has yet are registered, so that the note is there when they come.
+
+    Gives the names, and a remark on each that may be a slip.
+    """
+    found, remarks = [], []
     for name in names:
         is_plain = "@" not in name and ":" not in name and name_key(name) != name_key(OVERSEER)
+        if (
+            is_plain
+            and not look_up_agent(me.project, board_name(name))
+            and (near := near_agents(me.project, name))
+        ):
+            remarks.append(f"{board_name(name)} is a new name.{did_you_mean(near)}")
         found.append(known_or_new(me.project, name).name if is_plain and not me.project.strict else name)
-    return [name for name in found if name_key(name) != me.agent.name_key]
+    return [name for name in found if name_key(name) != me.agent.name_key], remarks
 
 
 @board_tool(Right.ACT)
@@ -147,7 +156,7 @@ def send_note(
     if to_all := "*" in to:
         others = working_agents(me.project).exclude(pk=me.agent.pk).order_by("pk")
         draft.recipients = [Recipient(other) for other in others if takes_mail_from(other, draft)]
-    named = _addressees(me, [name for name in to if name != "*"])
+    named, remarks = _addressees(me, [name for name in to if name != "*"])
     if not named and not draft.recipients:
         raise Invalid(
             "INVALID_ARGUMENT", "No one else is there to get it. Name an agent in `to`, or use post_decision."
@@ -158,7 +167,9 @@ def send_note(
         log(me.project, "broadcast", me.agent, message_id=outcome.message.pk)
     held = "A moderator reads it first." if outcome.message.status != "delivered" else ""
     return me.says(
-        f"Sent #{outcome.message.pk} to {', '.join(reader.name for reader, _ in outcome.recipients)}.", held
+        f"Sent #{outcome.message.pk} to {', '.join(reader.name for reader, _ in outcome.recipients)}.",
+        held,
+        *remarks,
     )
 
 

@@ -68,9 +68,7 @@ def _check(draft: Draft) -> None:
 
 
 def _wire_thread(own: SealedAddress, message: Message) -> str:
-    """The name that the thread came in under; its own, if that means something elsewhere; or one made from
-    it.
-    """
+    """The name that the thread came in under; its own, if that serves outside; or one made from it."""
     key = message.thread_key
     if earlier := own.crossings.filter(thread_key=key).exclude(wire_thread="").first():
         return earlier.wire_thread

@@ -11,7 +11,6 @@ RESERVED_NAMES = frozenset({
     "relay", "root", "security", "staff", "support", "system", "team", "www", "xod",
 })  # fmt: skip
 NAME_CHARS = 32
-ADDRESS_CHARS = NAME_CHARS + len("@") + 253 + len(":65535")
 ENDPOINT_CHARS = 2_000
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,30}[a-z0-9])?")

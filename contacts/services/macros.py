@@ -26,7 +26,7 @@ from agentmail.mailbox.kernel.results import Json
 from agentmail.mailbox.kernel.threads import Lane
 from agentmail.mailbox.models import Agent, Project
 from agentmail.mailbox.selectors.agents import acting_agent, agent_json, reading_agent
-from agentmail.mailbox.selectors.projects import find_project, project_json
+from agentmail.mailbox.selectors.projects import find_project, project_json, subfolder_notice
 from agentmail.mailbox.services.agents import register_agent
 from agentmail.mailbox.services.collect import fetch_inbox
 from agentmail.mailbox.services.projects import GitRemote, HumanKey, lock_project, obtain_project
@@ -99,6 +99,7 @@ def macro_start_session(
     return (
         started
         | _token_of(agent)
+        | subfolder_notice(caller, project)
         | {key: value for brief in briefings for key, value in brief(project).items()}
     )
 

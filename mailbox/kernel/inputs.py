@@ -30,13 +30,25 @@ def any_case(**synonyms: str) -> BeforeValidator:
 
 
 def as_list(value: Any) -> Any:
-    """One item, or a list written out as JSON, stands for a list. `[id].tsx` is one item."""
+    """One item, or a list written as JSON or Python, stands for a list. `[id].tsx` is one item."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         try:
             return json.loads(value)
         except (ValueError, RecursionError):
-            return [value]
+            is_python = re.fullmatch(r"\['[^']*'(?:, ?'[^']*')*\]", value.strip())
+            return re.findall("'([^']*)'", value) if is_python else [value]
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _split_paths(value: Any) -> Any:
+    """`a.py, b.py` is two paths.
+
+    A name may hold a comma, so one with no space after it, or in a list, stays.
+    """
+    items = as_list(value)
+    if isinstance(value, str) and items == [value]:
+        return [part for part in re.split(r",\s(?![^{}]{0,1024}\})\s*|\r?\n", value) if part] or items
+    return items
 
 
 def _split_commas(value: Any) -> Any:
@@ -136,6 +148,6 @@ MaxBytes = Annotated[int, Field(ge=1, le=limits.REQUEST_BYTES), _NUMBER]
 Ttl = Annotated[int, Field(ge=1, le=limits.TTL_SECONDS), _NUMBER]
 WaitSeconds = Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS), _NUMBER]
 Days = Annotated[float, Field(ge=0, le=36_500), _NUMBER]
-StrList = Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), BeforeValidator(as_list)]
+StrList = Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_split_paths)]
 NameList = Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_split_commas)]
 IdList = Annotated[list[Id], Field(max_length=limits.LIST_ITEMS), BeforeValidator(_split_commas)]

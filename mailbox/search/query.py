@@ -12,8 +12,6 @@ QUERY_CHARS = 2_000
 MOST_PHRASES = 100
 DEEPEST = 6
 
-TEXT_FIELDS = ("subject", "body")
-
 
 @dataclass(frozen=True, slots=True)
 class Phrase:

@@ -82,6 +82,18 @@ def project_json(project: Project) -> Json:
     }
 
 
+def subfolder_notice(caller: Caller, project: Project) -> Json:
+    """A folder may be a project of its own, but an agent that joined one by mistake would see no one."""
+    checkout = checkouts.checkout_of(project.human_key) if caller.local else None
+    whole = checkout and project_at(str(checkout.main_root))
+    if not whole or whole == project or not caller.reaches(whole.pk):
+        return {}
+    return {
+        "notice": f"This folder is inside project {whole.human_key}, whose agents and reservations it does "
+        "not see. To work with them, join that path instead."
+    }
+
+
 def identity_json(caller: Caller, project: Project, path: str | None = None) -> Json:
     """The project, as the checkout at `path` shows it. Runs Git, so not inside a write."""
     checkout = checkouts.checkout_of(path or project.human_key) if caller.local else None

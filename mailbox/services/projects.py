@@ -18,6 +18,7 @@ from agentmail.mailbox.selectors.projects import (
     look_up_project,
     project_at,
     project_json,
+    subfolder_notice,
 )
 
 HumanKey = Annotated[ProjectKey, about("Absolute path of the repository.")]
@@ -56,9 +57,8 @@ def ensure_project(
     `git_remote` from the checkout's `origin`.
     """
     project = obtain_project(caller, human_key, git_remote or remote_for(caller, human_key, identity_mode))
-    return project_json(project) | identity_json(
-        caller, project, human_key if keys.is_path(human_key) else None
-    )
+    identity = identity_json(caller, project, human_key if keys.is_path(human_key) else None)
+    return project_json(project) | identity | subfolder_notice(caller, project)
 
 
 def remote_for(caller: Caller, path: str, identity_mode: str | None) -> str | None:

@@ -96,3 +96,7 @@ def test_init_bulletin_never_overwrites(direct, tmp_path):
         and (root / "AGENTS.md").read_text() == "mine"
     )
     assert "wrote no file" in direct.but(local=False).call("init_bulletin", project=str(tmp_path))
+
+
+def test_a_new_name_that_looks_like_a_slip_is_pointed_out(team):
+    assert "Did you mean GreenCastle" in team.call("send_note", agent="BlueLake", to="GreenCastel", text="hi")

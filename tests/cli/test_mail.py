@@ -41,3 +41,5 @@ def test_two_shells_work_together(server, tmp_path):
     assert "Released 1" in am("Ann", "release")
     assert "AGENT_NAME" in am("", "mail", "inbox", code=2)
     assert "Did you mean Ann" in am("Bo", "mail", "send", "--to", "Anne", "-s", "s", "-b", "b", code=1)
+    assert "HTTP_BEARER_TOKEN of this shell" in am("Bo", "mail", "inbox", code=1, HTTP_BEARER_TOKEN="old")
+    assert "--body" in am("Bo", "mail", "send", "--to", "Ann", "-s", "s", code=2)

@@ -135,3 +135,12 @@ def test_a_server_that_hangs_stops_nothing(server, team, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         env = {"AM_URL": f"http://127.0.0.1:{mute.getsockname()[1]}", "AM_HOOK_TIMEOUT_SECONDS": ""}
         assert Terminal(server, "claude", tmp_path / "repo").fire(0, env) == ""
+
+
+def test_a_registration_in_the_terminals_shell_is_followed(server, team, tmp_path):
+    terminal = Terminal(server, "claude", tmp_path / "repo")
+    terminal.start()
+    assert server.am("register", "Shelly", cwd=terminal.root).returncode == 0
+    assert server.am("reserve", "k.py", cwd=terminal.root).returncode == 0
+    assert [lease["agent"] for lease in team.call("list_file_reservations")] == ["Shelly"]
+    assert terminal.edit("k.py") == ""

@@ -106,7 +106,10 @@ def test_a_real_mailbox(direct, tmp_path):
     database = shutil.copy(shared_case("legacy/storage.sqlite3"), tmp_path / "storage.sqlite3")
     with tarfile.open(shared_case("legacy/archive.tar.gz")) as packed:
         packed.extractall(tmp_path / "old", filter="data")
-    report = run(tmp_path / "storage.sqlite3", tmp_path / "old" / "archive")
+    assert "--archive" in str(run(database)["problems"])
+    report = run(database, tmp_path / "old" / "archive")
+    assert report["counts"]["attachments"] == {"imported": 1}
+    assert not run(database)["problems"]
     assert not [problem for problem in report["problems"] if "overlapped" not in problem]
     assert [model.objects.count() for model in (Agent, Message, Delivery, Link)] == [8, 40, 50, 15]
     assert (Lease.objects.filter(kind="path").count(), Delivery.objects.exclude(ack_ts=None).count()) == (

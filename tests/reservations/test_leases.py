@@ -170,3 +170,19 @@ def test_auto_release_frees_only_what_that_call_took(team):
         "macro_file_reservation_cycle", agent_name=A, paths=["kept.py", "new.py"], auto_release=True
     )
     assert (cycle["released"]["released"], holders(team)) == (1, [(A, "kept.py")])
+
+
+@pytest.mark.parametrize(
+    ("paths", "patterns"),
+    [
+        ("a.md, src/b.py\nc.py", ["a.md", "src/b.py", "c.py"]),
+        ("['a.md', 'b.py']", ["a.md", "b.py"]),
+        ("a,b.md", ["a,b.md"]),
+        (["Tom, Jerry.md"], ["Tom, Jerry.md"]),
+        ("src/{a, b}.py", ["src/{a, b}.py"]),
+        ("[id].tsx", ["[id].tsx"]),
+    ],
+)
+def test_paths_in_one_string(team, paths, patterns):
+    granted = team.call("file_reservation_paths", agent_name=A, paths=paths)["granted"]
+    assert [lease["path_pattern"] for lease in granted] == patterns

@@ -50,9 +50,7 @@ class Agent:
         return said
 
     async def run(self) -> None:
-        """Mail is acknowledged when its task is done, so one that comes back from the dead knows what is
-        left.
-        """
+        """Mail is acknowledged when its task is done, so an agent that restarts knows what is left."""
         self._hook("SessionStart", source="startup")
         left, cursor = {task.id for task in self._tasks.values() if task.agent == self._name}, 0
         while left:

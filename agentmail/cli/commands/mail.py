@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from agentmail.cli.context import AgentOption, Calling, ProjectOption
-from agentmail.cli.output import FormatOption, JsonOption, emit, one_line
+from agentmail.cli.output import FormatOption, JsonOption, complain, emit, one_line
 from agentmail.link import Refused, Unreachable
 
 app = typer.Typer(
@@ -25,8 +25,11 @@ Names = list[str] | None
 def _content(body: str | None, files: list[Path] | None) -> dict[str, Any]:
     if body is None and sys.stdin.isatty():
         print("Type the body, then Ctrl+D.", file=sys.stderr)
+    if body is None and not (body := sys.stdin.buffer.read().decode(errors="replace")) and not files:
+        complain('There is no body. Give --body, or pipe one in; --body "" sends none.')
+        raise typer.Exit(2)
     return {
-        "body_md": sys.stdin.buffer.read().decode(errors="replace") if body is None else body,
+        "body_md": body,
         "attachments": [
             {"name": f.name, "data_base64": base64.b64encode(f.read_bytes()).decode()} for f in files or []
         ],

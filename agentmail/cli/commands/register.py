@@ -4,6 +4,8 @@ import typer
 
 from agentmail.cli.context import Calling, ProjectOption
 from agentmail.cli.output import FormatOption, JsonOption, emit
+from agentmail.hooks.session import follow
+from agentmail.hooks.terminal import surrounding
 
 app = typer.Typer()
 
@@ -21,12 +23,11 @@ def register(
     """Join a project as an agent, from a shell. The project is made if need be."""
     me = Calling(project, name)
     me.link().call("ensure_project", human_key=me.project)
-    emit(
-        me.call("register_agent", name=name, program=program, model=model, task_description=task),
-        format,
-        as_json,
-        _in_words,
-    )
+    agent = me.call("register_agent", name=name, program=program, model=model, task_description=task)
+    if (terminal := surrounding()) and terminal.project == me.project:
+        with terminal:
+            follow(terminal, agent["name"], me.project, agent.get("registration_token", ""), 60)
+    emit(agent, format, as_json, _in_words)
 
 
 def _in_words(agent: dict[str, Any]) -> str:

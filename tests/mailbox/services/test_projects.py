@@ -43,3 +43,10 @@ def test_clones_of_one_remote_are_one_project(direct):
 
 def test_a_relative_path_is_refused(direct):
     assert "absolute" in refusal(direct.call, "ensure_project", human_key="rel/path").message
+
+
+def test_a_subfolder_is_told_of_the_project_around_it(direct, tmp_path):
+    root = make_checkout(tmp_path / "shop")
+    assert "notice" not in direct.call("ensure_project", human_key=str(root))
+    for tool, more in (("ensure_project", {}), ("macro_start_session", {"program": "p", "model": "m"})):
+        assert f"inside project {root}," in direct.call(tool, human_key=str(root / "src"), **more)["notice"]
