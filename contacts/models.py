@@ -22,6 +22,8 @@ class Link(models.Model):
     target = models.ForeignKey(Agent, models.CASCADE, related_name="links_received")
     status = models.CharField(max_length=16, choices=Status)
     reason = models.TextField(blank=True)
+    # The message that carries the reason too. When that is held or removed, the reason goes.
+    request_id = models.BigIntegerField(null=True, editable=False, db_index=True)
     created_ts = models.DateTimeField("asked")
     updated_ts = models.DateTimeField("changed")
     expires_ts = models.DateTimeField("expires", null=True, blank=True)

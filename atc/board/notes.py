@@ -36,6 +36,7 @@ from agentmail.mailbox.kernel.inputs import (
 from agentmail.mailbox.kernel.results import Json, Page
 from agentmail.mailbox.kernel.threads import Lane
 from agentmail.mailbox.models import OVERSEER, Agent, Delivery, name_key
+from agentmail.mailbox.moderation import rules
 from agentmail.mailbox.selectors import messages
 from agentmail.mailbox.selectors.agents import look_up_agent, near_agents, reading_agent, working_agents
 from agentmail.mailbox.selectors.boxes import outbox
@@ -58,7 +59,6 @@ def _numbers(value: Any) -> Any:
     return [word.lstrip("#nN") if isinstance(word, str) else word for word in _words(value)]
 
 
-Names = Annotated[NameList, BeforeValidator(_words)]
 Numbers = Annotated[IdList, BeforeValidator(_numbers)]
 Status = Annotated[Literal["received", "processing", "completed", "blocked"], any_case()]
 
@@ -144,7 +144,7 @@ def send_note(
     caller: Caller,
     *,
     agent: AgentName,
-    to: Names,
+    to: NameList,
     text: Note,
     project: BoardProject,
     task: Subject = "",
@@ -152,6 +152,10 @@ def send_note(
 ) -> str:
     """Send a note to named agents, or to "*" for all. One request_id never sends twice."""
     me, text = speaker(caller, project, agent), required("text", text)
+    # A space parts two names, unless the whole is someone's.
+    to = [
+        name for one in to for name in ([one] if look_up_agent(me.project, board_name(one)) else one.split())
+    ]
     draft = Draft(me.project, me.agent, [], task.strip() or one_line(text)[:80], text)
     if to_all := "*" in to:
         others = working_agents(me.project).exclude(pk=me.agent.pk).order_by("pk")
@@ -213,6 +217,7 @@ def ack_notes(
 ) -> str:
     """Tell senders where you are with their notes. No ids: all that are read and unanswered."""
     me = speaker(caller, project, agent)
+    rules.screen_receipt(me.agent, result)
     unanswered = (
         me.agent.deliveries.filter(ack_ts=None).exclude(read_ts=None).exclude(cursor=None).order_by("cursor")
     )

@@ -72,6 +72,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("reason", models.TextField(blank=True)),
+                ("request_id", models.BigIntegerField(db_index=True, editable=False, null=True)),
                 ("created_ts", models.DateTimeField(verbose_name="asked")),
                 ("updated_ts", models.DateTimeField(verbose_name="changed")),
                 ("expires_ts", models.DateTimeField(blank=True, null=True, verbose_name="expires")),

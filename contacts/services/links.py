@@ -1,9 +1,11 @@
 """Asking for contact, and answering."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Annotated, Literal
 
 from agentmail.contacts.models import Link
+from agentmail.mailbox import extensions
 from agentmail.mailbox.drafts import Draft, Recipient
 from agentmail.mailbox.kernel import writes
 from agentmail.mailbox.kernel.access import Caller, Right
@@ -77,7 +79,22 @@ def _mail_request(link: Link) -> None:
     subject, body = f"Contact request from {requester.name}", f"{link.reason}\n\nTo answer: `{how}`".strip()
     draft = Draft(writes.lock(requester.project_id), requester, [Recipient(target)], subject, body)
     draft.ack_required = draft.is_contact_request = True
-    delivery.send(draft)
+    message = delivery.send(draft)
+    link.request_id = message.pk if message else None
+    link.reason = "" if draft.held_because else link.reason
+    link.save(update_fields=["request_id", "reason"])
+
+
+def _forget_reasons(project: Project, message_ids: Sequence[int]) -> None:
+    for link in Link.objects.filter(request_id__in=message_ids).exclude(reason=""):
+        projects = writes.lock_all([link.requester.project_id, link.target.project_id])
+        link.reason = ""
+        link.save(update_fields=["reason"])
+        for each in projects:
+            writes.emit(each, "contact.changed", rows=[link], link_id=link.pk)
+
+
+extensions.on_withdrawn.append(_forget_reasons)
 
 
 def decide(

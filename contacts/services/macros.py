@@ -50,11 +50,21 @@ def _as_registered(caller: Caller, agent: Json) -> Caller:
 
 
 def _reserve(
-    caller: Caller, project: Project, name: str, paths: list[str], ttl: int, exclusive: bool, why: str
+    caller: Caller,
+    project: Project,
+    name: str,
+    paths: list[str],
+    ttl: int,
+    exclusive: bool,
+    why: str,
+    *,
+    is_passing: bool = False,
 ) -> Outcome:
     effort = Effort()
     agent, patterns = acting_agent(caller, project, name), patterns_of(caller, project, paths, effort)
-    return acquire(project, Request(agent, patterns, ttl, exclusive, why, effort=effort))
+    return acquire(
+        project, Request(agent, patterns, ttl, exclusive, why, effort=effort, is_passing=is_passing)
+    )
 
 
 @operation(Right.ACT, "mail", "core")
@@ -167,13 +177,19 @@ def macro_file_reservation_cycle(
 ) -> Json:
     """Reserve files; with auto_release, free again what this call took."""
     outcome = _reserve(
-        caller, lock_project(caller, project_key), agent_name, paths, ttl_seconds, exclusive, reason
+        caller,
+        lock_project(caller, project_key),
+        agent_name,
+        paths,
+        ttl_seconds,
+        exclusive,
+        reason,
+        is_passing=auto_release,
     )
     released = None
     if auto_release:
-        fresh = [lease for lease in outcome.taken if lease not in outcome.upgraded]
-        files.release(fresh)
-        released = {"released": len(fresh), "released_at": stamp(writes.now())}
+        files.release(outcome.taken)
+        released = {"released": len(outcome.taken), "released_at": stamp(writes.now())}
     return {"file_reservations": files.outcome_json(outcome), "released": released}
 
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
@@ -72,6 +72,7 @@ class MessageAdmin(ServiceAdmin):
         "topic",
         "created_ts",
         "body_md",
+        "attached",
     )
     deeds = _deeds(lambda message: message)
 
@@ -84,7 +85,14 @@ class MessageAdmin(ServiceAdmin):
     ) -> tuple[QuerySet[Message], bool]:
         number = search_term.strip().removeprefix("#")
         by_id = [int(number)] if number.isdecimal() and len(number) < 19 else []
-        return queryset.filter(pk__in=by_id + _found(search_term)) if search_term else queryset, False
+        if not search_term:
+            return queryset, False
+        # The index has no mail that is kept back.
+        kept_back = Message.objects.exclude(status=Message.Status.DELIVERED).filter(
+            Q(subject__icontains=search_term) | Q(body_md__icontains=search_term)
+        )
+        unindexed = list(kept_back.values_list("pk", flat=True)[:FOUND])
+        return queryset.filter(pk__in=by_id + unindexed + _found(search_term)), False
 
     @admin.display(description="subject")
     def subject_line(self, message: Message) -> str:
@@ -97,6 +105,11 @@ class MessageAdmin(ServiceAdmin):
             for c in copies
         )
         return format_html_join(", ", "{} {} ({})", states)
+
+    def attached(self, message: Message) -> str:
+        folder = f"/mail/{message.project.slug}/message/{message.pk}/attachment"
+        files = ((folder, entry["sha256"], entry["name"]) for entry in message.attachments)
+        return format_html_join(", ", '<a href="{}/{}">{}</a>', files) or "-"
 
     def flagged(self, message: Message) -> str:
         return (

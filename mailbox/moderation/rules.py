@@ -88,6 +88,16 @@ def screen(draft: Draft) -> None:
         )
 
 
+def screen_receipt(agent: Agent, text: str) -> None:
+    """A receipt cannot be held, so text that a rule would keep back has to go as a message."""
+    rules = rules_of(agent.project)
+    hides_secret = rules.secrets in ("hold", "refuse") and any(find_secrets(text))
+    if text and (hides_secret or agent.muted_ts or agent.name in rules.hold_from):
+        raise Forbidden(
+            "FORBIDDEN", "A moderation rule keeps that result back. Leave it out, and send it as a note."
+        )
+
+
 def _loops_with(draft: Draft, limit: int) -> Agent | None:
     def has_sent_enough(sender: Agent, reader: Agent) -> bool:
         latest = sender.sent.order_by("-pk").values_list("pk", flat=True)[: limit * 5]

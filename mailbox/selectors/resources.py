@@ -19,6 +19,8 @@ from agentmail.mailbox.selectors.threads import thread_page
 def unread_counts(project: Project) -> dict[int, int]:
     """By agent id."""
     unread = Delivery.objects.filter(agent__project=project, read_ts=None, cursor__isnull=False)
+    if project.strict:  # a count that rose would give a blind copy away
+        unread = unread.exclude(kind=Delivery.Kind.BCC)
     return dict(unread.values_list("agent_id").annotate(unread=Count("*")))
 
 

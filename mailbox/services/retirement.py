@@ -24,9 +24,9 @@ def retire(agent: Agent) -> None:
     if agent.is_system:
         raise Invalid("INVALID_ARGUMENT", f"{agent.name} is part of every project. Name an agent instead.")
     if agent.retired_ts is None:
-        change_agent(agent, "agent.retired", retired_ts=writes.now())
-        for tidy in extensions.on_retired:
+        for tidy in extensions.on_retired:  # first, while it can still get a notice
             tidy(agent)
+        change_agent(agent, "agent.retired", retired_ts=writes.now())
 
 
 def restore(agent: Agent) -> None:

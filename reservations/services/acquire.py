@@ -32,6 +32,8 @@ class Request:
     slot: str | None = None
     branch: str | None = None
     effort: Effort = field(default_factory=Effort)
+    is_passing: bool = False
+    """What it takes is released in the same write, so what the agent has already stays as it is."""
 
     def claim(self, pattern: Pattern) -> Claim:
         return Claim(0, self.agent.pk, pattern, self.exclusive)
@@ -43,8 +45,6 @@ class Outcome:
     renewed: list[Lease] = field(default_factory=list)
     places: list[Lease] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
-    upgraded: list[Lease] = field(default_factory=list)
-    """Those of `taken` that stand in for a shared lease."""
 
     @property
     def granted(self) -> list[Lease]:
@@ -66,9 +66,8 @@ def acquire(project: Project, request: Request) -> Outcome:
     waiting = [request.claim(obstacle.pattern) for obstacle in outcome.obstacles]
     if waiting and request.all_or_nothing:
         waiting, free, outcome.renewed = waiting + free, [], []
-    _renew(outcome.renewed, request)
+    _renew([] if request.is_passing else outcome.renewed, request)
     outcome.taken = _take(free, request, scene)
-    outcome.upgraded = [lease for lease in outcome.taken if scene.own_lease(lease.claim)]
     if waiting and request.queue:
         outcome.places = _join_queue(project, waiting, request, scene)
         queue.refuse_a_cycle(project)
@@ -112,7 +111,7 @@ def _renew(leases: list[Lease], request: Request) -> None:
 
 def _take(free: list[Claim], request: Request, scene: Scene) -> list[Lease]:
     earlier = [own for claim in free for own in (scene.own_lease(claim), scene.own_place(claim)) if own]
-    ledger.end(earlier, "replaced")
+    ledger.end([] if request.is_passing else earlier, "replaced")
     taken = [_new(claim, request, granted=True) for claim in free]
     ledger.record("granted", taken)
     return taken

@@ -196,4 +196,12 @@ def renew_file_reservations(
     return {"renewed": len(renewed), "file_reservations": renewed} | ({"skipped": skipped} if skipped else {})
 
 
-extensions.on_retired.append(release_all)
+def _on_retired(agent: Agent) -> None:
+    """Another agent may have done it, so the holder finds a notice if it comes back."""
+    ledger.tell_owners(
+        live_leases(agent), "Reservation ended", "You were retired. Reserve it again before you edit."
+    )
+    release_all(agent)
+
+
+extensions.on_retired.append(_on_retired)

@@ -100,3 +100,11 @@ def test_init_bulletin_never_overwrites(direct, tmp_path):
 
 def test_a_new_name_that_looks_like_a_slip_is_pointed_out(team):
     assert "Did you mean GreenCastle" in team.call("send_note", agent="BlueLake", to="GreenCastel", text="hi")
+
+
+def test_a_name_with_a_space_gets_its_notes(team):
+    team.call("claim_files", agent="Agent One", task="t", files="a.py")
+    assert "to Agent_One." in team.call("send_note", agent="BlueLake", to="Agent One", text="hi")
+    assert "to RedStone, GreenCastle." in team.call(
+        "send_note", agent="BlueLake", to="RedStone GreenCastle", text="x"
+    )

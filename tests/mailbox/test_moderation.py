@@ -3,6 +3,7 @@ import pytest
 from agentmail.mailbox.kernel.access import SYSTEM
 from agentmail.mailbox.models import AuditEntry, Flag, Message
 from agentmail.mailbox.secrets import find_secrets
+from agentmail.mailbox.selectors.listings import page_agents
 from tests.support.doors import Direct, refusal
 from tests.support.team import A, B, C, Team, ids
 
@@ -132,3 +133,30 @@ def test_a_project_is_archived_or_deleted(team, direct, archive):
     moderator.call("moderate_project", project_key=team.slug, action="delete")
     assert refusal(team.inbox).type == "PROJECT_NOT_FOUND"
     assert other.inbox() == other.call("search_messages", query="needle") == []
+
+
+@pytest.mark.parametrize("how", ["rule", "hold", "redact"])
+def test_a_contact_requests_reason_goes_with_its_mail(team, how):
+    rules(team, hold_from=[A] if how == "rule" else [])
+    team.call("request_contact", from_agent=A, to_agent=B, reason="zebra")
+    if how != "rule":
+        assert team.call("list_contacts", agent_name=B)[0]["reason"] == "zebra"
+        moderate(team.inbox()[0], how)
+    assert "zebra" not in str(team.call("list_contacts", agent_name=B))
+
+
+def test_a_receipt_is_no_way_round_a_rule(team):
+    receipt = {"agent": B, "ids": [team.send()["id"]], "status": "completed"}
+    for rule, text in (({"secrets": "refuse"}, TOKEN), ({"hold_from": [B]}, "plain")):
+        rules(team, **rule)
+        assert refusal(team.call, "ack_notes", result=text, **receipt).type == "FORBIDDEN"
+    assert "Marked completed" in team.call("ack_notes", **receipt)
+
+
+def test_unread_counts_give_no_blind_copy_away_in_a_strict_project(team):
+    team.send(bcc=[C])
+    moderator.call("moderate_project", project_key=team.slug, action="strict")
+    counts = {
+        agent["name"]: agent["unread_count"] for agent in page_agents(SYSTEM, project_key=team.slug)["result"]
+    }
+    assert counts[C] == counts[A] == counts[B] - 1

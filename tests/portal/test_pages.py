@@ -151,3 +151,14 @@ def test_the_classic_json_routes(team):
     client.handler.enforce_csrf_checks = True
     for path in ("overseer/send", "overseer/compose"):
         assert client.post(f"/mail/{team.slug}/{path}", message, "application/json").status_code == 403
+
+
+def test_only_a_moderator_finds_held_mail_and_its_files(team, archive):
+    Direct(SYSTEM).call("set_moderation_rules", project_key=team.slug, hold_from=["BlueLake"])
+    held = team.send(subject="zebra", attachments=[{"name": "f.txt", "data_base64": "Y2VudHM="}])
+    file = f"/mail/{team.slug}/message/{held['id']}/attachment/{held['attachments'][0]['sha256']}"
+    page = f"/admin/mailbox/message/{held['id']}/change/"
+    moderator, overseer = logged_in("moderator"), logged_in("overseer")
+    assert page in moderator.get("/admin/mailbox/message/?q=zebra").text and file in moderator.get(page).text
+    assert moderator.get(file).content == b"cents" and overseer.get(file).status_code == 404
+    assert page not in overseer.get("/admin/mailbox/message/?q=zebra").text

@@ -186,3 +186,25 @@ def test_auto_release_frees_only_what_that_call_took(team):
 def test_paths_in_one_string(team, paths, patterns):
     granted = team.call("file_reservation_paths", agent_name=A, paths=paths)["granted"]
     assert [lease["path_pattern"] for lease in granted] == patterns
+
+
+@pytest.mark.parametrize("exclusive", [True, False])
+def test_auto_release_leaves_an_earlier_lease_as_it_was(team, exclusive):
+    team.reserve(A, "a.py", exclusive=exclusive, ttl_seconds=60)
+    before = team.call("list_file_reservations")
+    team.call(
+        "macro_file_reservation_cycle",
+        agent_name=A,
+        paths=["a.py"],
+        exclusive=not exclusive,
+        auto_release=True,
+    )
+    assert team.call("list_file_reservations") == before
+
+
+def test_a_holder_that_is_swept_away_is_told(team, clock):
+    team.reserve(A, "a.py")
+    clock.advance(60)
+    team.call("sweep_stale_agents", threshold_seconds=1, dry_run=False)
+    team.call("unretire_agent", agent_name=A)
+    assert [mail["subject"] for mail in team.inbox(A)] == ["Reservation ended: a.py"]

@@ -191,4 +191,8 @@ def _entry(project: Project, message: Message) -> dict[str, Any]:
 def attachment(
     request: HttpRequest, caller: Caller, project: Project, message_id: str, name: str
 ) -> HttpResponse:
-    return file_response(find_attachment(find_message(project, int(message_id)), name))
+    """A moderator also gets those of held mail, to judge it."""
+    own = Message.objects.filter(project=project, pk=message_id) if caller.right >= Right.MODERATE else []
+    return file_response(
+        find_attachment(next(iter(own), None) or find_message(project, int(message_id)), name)
+    )
