@@ -102,7 +102,7 @@ def test_moderating_from_the_dashboard_and_the_admin(page, server, team):
     page.goto(f"{server.url}/admin/mailbox/message/?q=%23{sent['id']}")
     page.locator("#action-toggle").check()
     page.select_option("select[name=action]", "redact")
-    page.get_by_role("button", name="Go").click()
+    page.locator(".actions button").click()  # "Go" or "Run", by Django's version
     assert "redacted" not in team.inbox()[-1]
     page.fill("#id_reason", "it named a customer")
     page.get_by_role("button", name="Redact").click()
