@@ -134,10 +134,17 @@ def write_private(name: str, text: str, *, replace: bool = True) -> None:
         os.unlink(draft)
 
 
-def ensure_secret(name: str) -> str:
-    """The secret kept in this file, made on first use. Of two first starts, one wins."""
+def new_token() -> str:
+    """It never starts with a dash, which `--token T` would take for a flag."""
     import secrets
 
+    while (token := secrets.token_urlsafe(32)).startswith("-"):
+        pass
+    return token
+
+
+def ensure_secret(name: str) -> str:
+    """The secret kept in this file, made on first use. Of two first starts, one wins."""
     if not read_text(name).strip():
-        write_private(name, secrets.token_urlsafe(32) + "\n", replace=os.path.exists(path(name)))
+        write_private(name, new_token() + "\n", replace=os.path.exists(path(name)))
     return read_text(name).strip()

@@ -13,8 +13,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from agentmail.config import Http
+from agentmail.home import new_token
 from agentmail.mailbox.kernel import writes
-from agentmail.mailbox.kernel.access import OWNER, Caller, Right, hash_token, new_token
+from agentmail.mailbox.kernel.access import OWNER, Caller, Right, hash_token
 from agentmail.mailbox.kernel.errors import Forbidden
 from agentmail.mailbox.kernel.operations import operation
 from agentmail.mailbox.kernel.rates import Rate

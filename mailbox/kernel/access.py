@@ -1,7 +1,6 @@
 """Who is calling, and what they may do."""
 
 import hashlib
-import secrets
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -59,10 +58,6 @@ class Caller:
 OWNER = "local overseer"
 """The name of whoever holds the overseer's token of the data folder."""
 SYSTEM = Caller("system", Right.MODERATE, human=True, local=True)
-
-
-def new_token() -> str:
-    return secrets.token_urlsafe(32)
 
 
 def hash_token(token: str) -> str:

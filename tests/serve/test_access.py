@@ -9,6 +9,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from agentmail.home import new_token
 from tests.support.doors import Mcp, Rest, refusal
 from tests.support.server import Server
 from tests.support.team import A, B, C, Team
@@ -179,3 +180,7 @@ def test_behind_a_proxy_no_one_is_local(tmp_path):
             Rest(server.url, server.token, {"Host": "mail.example", "Origin": "https://mail.example"})
         )
         assert refusal(team.send, attachment_paths=["README.md"]).type == "LOCAL_ONLY"
+
+
+def test_no_token_looks_like_a_flag():
+    assert not any(new_token().startswith("-") for _ in range(2000))
