@@ -27,6 +27,7 @@ _IMPORTANCE = {"critical": "urgent"} | {word: word for word in Message.Importanc
 class MailImport:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._last_given: dict[datetime, datetime] = {}
 
     def run(self) -> None:
         self._last_kept_id = self._reserve_ids()
@@ -161,10 +162,13 @@ class MailImport:
             writes.emit(receipt.agent.project_id, "message.read", rows=[receipt], message_ids=[message.pk])
         return message.pk
 
-    def _free_time(self, sent: datetime, project_ids: set[int]) -> datetime:
+    def _free_time(self, wanted: datetime, project_ids: set[int]) -> datetime:
+        # Mail comes oldest first, so a run with one time goes on from its last, and is not walked again.
+        sent = self._last_given.get(wanted, wanted)
         later = [p for p in writes.lock_all(project_ids) if p.last_message_at and p.last_message_at >= sent]
         while later and Posting.objects.filter(project__in=later, created_ts=sent).exists():
             sent += delivery.TICK
+        self._last_given = {wanted: sent}
         for project in later:
             if (
                 project.last_message_at

@@ -3,12 +3,13 @@
 import os
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from agentmail import home
 from agentmail.mailbox.kernel.errors import Conflict, Invalid, NotFound
@@ -107,12 +108,29 @@ def moment(value: object) -> datetime | None:
 
 
 @contextmanager
+def _private_folder() -> Iterator[Path]:
+    """Always the same one, so that the next import clears what a killed one left."""
+    folder = Path(home.path("importing"))
+    try:
+        lock = FileLock(f"{folder}.lock").acquire(timeout=0)
+    except Timeout:
+        raise Conflict("SOURCE_BUSY", "Another import is running. Wait until it ends.") from None
+    with lock:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(mode=0o700)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder)
+
+
+@contextmanager
 def opened(file: Path) -> Iterator[Source]:
     file = file / "storage.sqlite3" if file.is_dir() else file
     if not file.is_file():
         raise NotFound("NOT_FOUND", f"{file} not found. Give the path of the old storage.sqlite3.")
-    with tempfile.TemporaryDirectory(dir=home.folder(), prefix="importing-") as folder:
-        _copy(file.resolve(), copy := Path(folder) / "copy.sqlite3")
+    with _private_folder() as folder:
+        _copy(file.resolve(), copy := folder / "copy.sqlite3")
         try:
             with closing(sqlite3.connect(copy)) as connection:
                 source = Source(connection)

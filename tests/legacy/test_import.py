@@ -2,15 +2,21 @@ import shutil
 import sqlite3
 import tarfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from agentmail import home
 from agentmail.contacts.models import Link
 from agentmail.legacy import ledger
 from agentmail.legacy.importer import import_mailbox
 from agentmail.legacy.mail import MailImport
+from agentmail.legacy.source import opened
 from agentmail.mailbox.attachments import store
 from agentmail.mailbox.kernel import sql
+from agentmail.mailbox.kernel.errors import Conflict
 from agentmail.mailbox.models import Agent, Delivery, Message
 from agentmail.reservations.models import Lease
 from tests.support.programs import shared_case
@@ -100,6 +106,29 @@ def test_an_import_into_a_mailbox_in_use_can_be_interrupted_and_repeated(direct,
     while page := team.inbox(B, since_ts=since, limit=1):
         seen, since = [*seen, page[0]["subject"]], page[0]["created_ts"]
     assert seen == ["root", "twin", "last", newer["subject"]]
+
+
+def test_mail_with_one_time_costs_no_more_than_other_mail(direct, live_source):
+    def queries_to_import(ids):
+        with closing(sqlite3.connect(live_source)) as old, old:
+            for n in ids:
+                old.execute("INSERT INTO messages VALUES (?, 1, 1, NULL, 's', '', NULL, ?)", (n, ids.start))
+        with CaptureQueriesContext(connection) as queries:
+            assert run(live_source)["counts"]["messages"]["imported"] >= len(ids)
+        return len(queries)
+
+    assert queries_to_import(range(100, 120)) * 5 > queries_to_import(range(200, 280))
+    times = list(Message.objects.filter(subject="s").order_by("pk").values_list("created_ts", flat=True))
+    assert times == sorted(set(times))
+
+
+def test_an_import_runs_alone_and_clears_what_a_killed_one_left(direct, live_source):
+    left = Path(home.path("importing"))
+    left.mkdir()
+    (left / "copy.sqlite3-wal").write_text("old mail")
+    with opened(live_source), pytest.raises(Conflict, match="Another import"):
+        run(live_source)
+    assert not left.exists()
 
 
 def test_a_real_mailbox(direct, tmp_path):
