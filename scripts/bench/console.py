@@ -1,0 +1,71 @@
+"""How soon the console shows each screen with 100,000 messages, at rest and while 16 clients call."""
+
+import asyncio
+import multiprocessing
+import os
+import statistics
+import time
+
+from growth import Mailbox
+
+from agentmail.cli.bench import speed
+from agentmail.cli.scratch import Scratch, scratch_server
+from agentmail.tui.app import SEARCH, Console
+from agentmail.tui.screens import VIEWS
+
+
+def fill(server: Scratch) -> None:
+    from agentmail.boot import start_django
+
+    os.environ.clear()
+    os.environ.update(server.env)
+    start_django()
+    Mailbox(speed.PROJECT, 20).grow_to(100_000)
+
+
+def keep_calling(server: Scratch) -> None:
+    def mixed(client: speed.Client) -> None:
+        for step in (client.send, client.inbox, client.reserve, client.search):
+            step()
+
+    speed.load(speed.join(server, 16), mixed, 3600)
+
+
+async def tour(server: Scratch) -> dict[str, object]:
+    """A screen's time runs until its rows are in. A stall is how late a key would be handled."""
+    console, shown, stalls = Console(server.link("overseer.token"), "bench"), [], []
+    async with console.run_test(size=(120, 40)):
+        while not console.loads:
+            await asyncio.sleep(0.05)
+        for key in [*VIEWS][::-1] * 3:
+            began = time.perf_counter()
+            console.go(key, "common" if key == SEARCH else None)
+            while console._loaded_key != key:
+                asked = time.perf_counter()
+                await asyncio.sleep(0.005)
+                stalls.append((time.perf_counter() - asked - 0.005) * 1000)
+            assert not console._problem, console._problem
+            shown.append((round((time.perf_counter() - began) * 1000), VIEWS[key].name))
+            await asyncio.sleep(0.3)
+    return {
+        "median screen ms": statistics.median(ms for ms, _ in shown),
+        "slowest": sorted(shown)[-4:],
+        "longest stall ms": round(max(stalls)),
+    }
+
+
+if __name__ == "__main__":
+    apart = multiprocessing.get_context("spawn")
+    with scratch_server() as scratch:
+        os.environ["AM_HOME"] = scratch.env["AM_HOME"]
+        filler = apart.Process(target=fill, args=[scratch])
+        filler.start()
+        filler.join()
+        assert filler.exitcode == 0
+        speed.wait_for_git(scratch)
+        print("at rest:", asyncio.run(tour(scratch)), flush=True)
+        callers = apart.Process(target=keep_calling, args=[scratch], daemon=True)
+        callers.start()
+        time.sleep(3)
+        print("under load:", asyncio.run(tour(scratch)))
+        callers.kill()
