@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html_join
 
 from agentmail.mailbox.admin.base import Deed, ServiceAdmin, is_moderator
+from agentmail.mailbox.attachments.reading import portal_url
 from agentmail.mailbox.kernel.clock import stamp
 from agentmail.mailbox.models import AuditEntry, Delivery, Digest, Event, Flag, Message, Project
 from agentmail.mailbox.moderation.mail import moderate_message
@@ -107,9 +108,9 @@ class MessageAdmin(ServiceAdmin):
         return format_html_join(", ", "{} {} ({})", states)
 
     def attached(self, message: Message) -> str:
-        folder = f"/mail/{message.project.slug}/message/{message.pk}/attachment"
-        files = ((folder, entry["sha256"], entry["name"]) for entry in message.attachments)
-        return format_html_join(", ", '<a href="{}/{}">{}</a>', files) or "-"
+        slug = message.project.slug
+        files = ((portal_url(slug, message.pk, entry), entry["name"]) for entry in message.attachments)
+        return format_html_join(", ", '<a href="{}">{}</a>', files) or "-"
 
     def flagged(self, message: Message) -> str:
         return (

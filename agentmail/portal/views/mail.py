@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agentmail.api.downloads import file_response
-from agentmail.mailbox.attachments.reading import VIEWABLE, find_attachment
+from agentmail.mailbox.attachments.reading import VIEWABLE, find_attachment, portal_url
 from agentmail.mailbox.kernel import writes
 from agentmail.mailbox.kernel.access import Caller, Right
 from agentmail.mailbox.kernel.clock import stamp
@@ -172,7 +172,7 @@ def _conversation(
 
 def attachment_link(slug: str, message_id: int, entry: dict[str, Any]) -> dict[str, Any]:
     return entry | {
-        "url": f"/mail/{slug}/message/{message_id}/attachment/{entry['sha256']}",
+        "url": portal_url(slug, message_id, entry),
         "is_image": entry["media_type"] in VIEWABLE,
     }
 
@@ -192,7 +192,6 @@ def attachment(
     request: HttpRequest, caller: Caller, project: Project, message_id: str, name: str
 ) -> HttpResponse:
     """A moderator also gets those of held mail, to judge it."""
-    own = Message.objects.filter(project=project, pk=message_id) if caller.right >= Right.MODERATE else []
-    return file_response(
-        find_attachment(next(iter(own), None) or find_message(project, int(message_id)), name)
-    )
+    is_moderator = caller.right >= Right.MODERATE
+    own = Message.objects.filter(project=project, pk=message_id).first() if is_moderator else None
+    return file_response(find_attachment(own or find_message(project, int(message_id)), name))
