@@ -49,14 +49,13 @@ class MailImport:
         ledger = self._ledger
         for message_id in ledger.source.message_ids():
             (row,) = ledger.source.rows("messages", "WHERE id = ?", message_id)
-            is_new = (known := ledger.new_id("messages", message_id)) is None
-            is_whole = ledger.new_id("attachments", message_id) is not None
-            files, read_all = (
-                ([], False) if is_whole or row.get("attachments", "[]") == "[]" else self._files(row)
-            )
+            known = ledger.new_id("messages", message_id)
+            has_files = row.get("attachments", "[]") != "[]"
+            needs_files = has_files and ledger.new_id("attachments", message_id) is None
+            files, read_all = self._files(row) if needs_files else ([], False)
             if known is not None and read_all:
                 self._add_late(row["id"], known, files)
-            if is_new or read_all:
+            if known is None or read_all:
                 ledger.counts.setdefault("attachments", Counter()).update(imported=len(files))
             yield row | {"files": files, "read_all": read_all}
 

@@ -129,7 +129,7 @@ def live_leases(agent: Agent) -> list[Lease]:
     return [lease for lease in queries.unended_of(agent.pk) if lease.is_live(writes.now())]
 
 
-def release_all(agent: Agent, how: str = "retired") -> list[Lease]:
+def release_all(agent: Agent, how: str) -> list[Lease]:
     live = live_leases(agent)
     release(live, how)
     return live
@@ -198,10 +198,9 @@ def renew_file_reservations(
 
 def _on_retired(agent: Agent) -> None:
     """Another agent may have done it, so the holder finds a notice if it comes back."""
-    ledger.tell_owners(
-        live_leases(agent), "Reservation ended", "You were retired. Reserve it again before you edit."
-    )
-    release_all(agent)
+    live = live_leases(agent)
+    ledger.tell_owners(live, "Reservation ended", "You were retired. Reserve it again before you edit.")
+    release(live, "retired")
 
 
 extensions.on_retired.append(_on_retired)
