@@ -20,12 +20,12 @@ def link_as(token: str, timeout: float) -> Link:
 
 
 def follow(
-    terminal: Terminal, name: str, project: str, token: str, timeout: float, within: str = ""
+    terminal: Terminal, terminal_project: str, name: str, project: str, token: str, timeout: float
 ) -> "words.Json | None":
     """Make `name` the terminal's agent, if `project` is the terminal's. Gives that agent's new mail."""
     followed = link_as(token, timeout).call(
         "terminal_follow",
-        project_key=within or terminal.project,
+        project_key=terminal_project,
         window_id=terminal.key,
         agent_name=name,
         claimed_project=project,
@@ -138,7 +138,7 @@ class Session:
     def _follow(self, name: str, project: str, token: str) -> None:
         terminal = self.terminal
         terminal_project = terminal.project or checkouts.project_key(self._root)
-        if news := follow(terminal, name, project, token, self.timeout, within=terminal_project):
+        if news := follow(terminal, terminal_project, name, project, token, self.timeout):
             if not terminal.process and not self.event.subagent:
                 terminal.process = processes.client_process()
             terminal.speak_for_process()

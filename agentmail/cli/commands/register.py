@@ -26,7 +26,8 @@ def register(
     agent = me.call("register_agent", name=name, program=program, model=model, task_description=task)
     if (terminal := surrounding()) and terminal.project == me.project:
         with terminal:
-            follow(terminal, agent["name"], me.project, agent.get("registration_token", ""), 60)
+            token = agent.get("registration_token", "")
+            follow(terminal, terminal.project, agent["name"], me.project, token, 60)
     emit(agent, format, as_json, _in_words)
 
 
