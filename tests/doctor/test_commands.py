@@ -102,10 +102,9 @@ def test_a_restore_keeps_the_present_state_and_refuses_a_damaged_backup(copy, ma
     assert report(copy, "archive", "restore", bad, "--yes", code=1)["error"]["type"] == "BACKUP_DAMAGED"
     report(copy, "archive", "restore", backup.name, "--yes")
     assert failing(copy) == [] and git(copy.repository, "status", "--porcelain") == ""
-    kept = {
-        path.name.partition("-")[0] for path in (copy.home / "set-aside").glob("*/*")
-    }  # a -wal may be too
-    assert kept == {"agentmail.sqlite3", "projects"}
+    side_files = ("agentmail.sqlite3-wal", "agentmail.sqlite3-shm")  # there unless SQLite closed cleanly
+    kept = [path.name for path in (copy.home / "set-aside").glob("*/*") if path.name not in side_files]
+    assert sorted(kept) == ["agentmail.sqlite3", "projects"]
     with copy:
         assert inbox(copy, made) == made["saved"]
         assert copy.rest.call("search_messages", project_key=made["team"].slug, query=SECRET)
